@@ -1,0 +1,1 @@
+"""The relgate server and command line."""

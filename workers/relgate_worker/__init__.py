@@ -1,0 +1,1 @@
+"""The part of relgate that runs on each test host."""

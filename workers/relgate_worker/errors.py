@@ -1,0 +1,11 @@
+"""Errors that are told to people, with no traceback."""
+
+from relgate_worker.protocol.message import Blame, Problem
+
+
+class ProblemError(Exception):
+    """Work cannot go on. The message names the cause and, where there is one, the next step."""
+
+    def __init__(self, blame: Blame, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.problem = Problem(blame=blame, reason=reason, message=message)

@@ -1,0 +1,44 @@
+"""What a job kind that runs in a container provides."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from relgate_worker.protocol.jobs import Assignment
+from relgate_worker.protocol.reports import Finding
+
+PAYLOAD_DIR = "/relgate/payload"  # this package's payload/ folder, read-only
+JOB_DIR = "/relgate/job"  # `Setup.files`, read-only
+STATE_DIR = "/relgate/state"  # writable, and so not to be trusted by the worker
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The container runs `before`, then the suite's commands, then `after`.
+
+    `before` and `after` are bash, and do their checking in programs of their own. If `before`
+    fails, the commands are skipped. `after` runs whenever `before` succeeded. To change the
+    commands' environment, `before` writes NAME=VALUE lines to STATE_DIR/env; those are
+    recorded with the attempt.
+    """
+
+    before: str = ""
+    after: str = ""
+    files: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    needs_root: bool = False
+
+
+class ContainerKind(Protocol):
+    """A module with these two functions. Either may raise `ProblemError`.
+
+    `parts` maps a part's name to its folder on the host; the container sees it under PARTS_DIR.
+    """
+
+    def prepare(self, assignment: Assignment, parts: Mapping[str, Path]) -> Setup: ...
+
+    def inspect(
+        self, assignment: Assignment, parts: Mapping[str, Path], state_dir: Path
+    ) -> list[Finding]:
+        """Called once the container has ended, perhaps by a later process than `prepare`."""

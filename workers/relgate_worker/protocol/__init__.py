@@ -1,0 +1,1 @@
+"""The messages between server and worker. Pure data: pydantic and nothing else."""

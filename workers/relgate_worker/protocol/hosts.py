@@ -1,0 +1,115 @@
+"""How a worker presents its host and keeps in touch.
+
+Each route is under `/v1/hosts/NAME` and takes a bearer token. All but the first also take the
+session header. Errors are problem documents whose `reason` is a `Refusal` where one applies.
+
+    POST /register                       Registration -> Welcome
+    POST /heartbeat                      Heartbeat -> Orders
+    POST /attempts/ID/claim              -> Assignment
+    PUT  /attempts/ID/log?offset=N       bytes -> LogPosition
+    PUT  /attempts/ID/files/PATH         bytes
+    POST /attempts/ID/report             Completion
+    GET  /inputs/CANDIDATE/SHA256        the bytes of a pinned local file; honours Range
+"""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from relgate_worker.protocol.inputs import Inputs
+from relgate_worker.protocol.message import Message
+from relgate_worker.protocol.reports import Report
+
+PROTOCOL_VERSION = 1
+SESSION_HEADER = "Relgate-Session"
+HOST_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
+
+START_TASK = "relgate.start"  # Celery task; its one argument is an attempt id
+CALL_HOME_TASK = "relgate.call_home"  # Celery task: send a heartbeat now
+
+
+class Refusal(StrEnum):
+    UPGRADE = "upgrade-required"  # 426: this protocol version is not served
+    SIMULATED = "simulated-not-allowed"  # 403
+    UNKNOWN_HOST = "unknown-host"  # 404: register again
+    REPLACED = "session-replaced"  # 409: a newer worker process has this name; exit
+    NOT_YOURS = "attempt-not-yours"  # 409: unknown, another host's, or no longer to be started
+
+
+class Device(Message):
+    id: str  # unique on its host, and the same after a reboot
+    vendor: str
+    model: str  # what a plan's `gpu` names, in lower case: gfx942, sm90, ascend910b3
+    aliases: tuple[str, ...] = ()  # other names that match, in lower case: h100
+    simulated: bool = False
+
+
+class DeviceHealth(Message):
+    state: Literal["probing", "healthy", "benched"]
+    why: str = ""
+
+
+class Health(Message):
+    serial: int = Field(ge=0, lt=2**31)  # grows within a session, so that a late copy is ignored
+    devices: dict[str, DeviceHealth] = {}
+    problem: str | None = None  # why the whole host should get no job
+
+
+class Registration(Message):
+    protocol: int = PROTOCOL_VERSION
+    release: str
+    slots: int = Field(ge=1, le=4096)  # jobs at once, with or without GPUs
+    labels: dict[str, str] = {}
+    devices: tuple[Device, ...] = ()
+    allows: tuple[str, ...] = ()  # see `permits`
+    health: Health
+
+
+class Welcome(Message):
+    session: str
+    installation: str  # labels this server's containers
+    broker_url: str
+    queue: str
+    heartbeat_s: float
+
+
+class Heartbeat(Message):
+    # Every attempt from before its claim is sent until its report is accepted. One that is
+    # absent has no container on this host.
+    held: tuple[str, ...] = ()
+    health: Health
+    staged: tuple[str, ...] = ()  # the `Inputs.key` of what is ready in the cache
+    leaving: bool = False  # the worker is shutting down: place nothing more here
+
+
+class Orders(Message):
+    start: tuple[str, ...] = ()  # assigned and not yet claimed
+    stop: tuple[str, ...] = ()  # stop these, then report them
+    prefetch: tuple[Inputs, ...] = ()
+
+
+class LogPosition(Message):
+    """Bytes below `size` are stored. A chunk that starts above it is not: resume from here."""
+
+    size: int
+
+
+class Completion(Message):
+    report: Report
+    health: Health  # as of now, so that a device just benched is not leased again
+
+
+def permits(allows: Iterable[str], permission: str) -> bool:
+    """Whether a host's consent covers one of `JobSpec.permissions()`.
+
+    `mount:/data` covers read-only mounts at and below /data, `writable-mount:/data` all of them.
+    """
+    kind, _, value = permission.partition(":")
+    if kind not in ("mount", "writable-mount"):
+        return permission in allows
+    return ".." not in value.split("/") and any(
+        granted_kind in (kind, "writable-mount") and f"{value}/".startswith(f"{top.rstrip('/')}/")
+        for granted_kind, _, top in (granted.partition(":") for granted in allows)
+    )

@@ -1,0 +1,69 @@
+"""A candidate's files, pinned by content."""
+
+import hashlib
+import re
+from typing import NamedTuple, Self
+
+from relgate_worker.protocol.message import Message, Sha256
+
+ARTIFACTS = "artifacts"
+WHEELS = "wheels"
+PACKAGE_PARTS = ("packages", "deb", "rpm")  # one location for both formats, or one for each
+
+_ARCHIVE_NAME = re.compile(r"([^_/]+)_(lib|run|dev|dbg|doc|test)_([^_/]+)\.tar\.(?:zst|xz)")
+
+
+class ArchiveName(NamedTuple):
+    """`blas_lib_gfx942:xnack+.tar.zst` is artifact `blas`, component `lib`, target `gfx942`."""
+
+    artifact: str
+    component: str
+    target: str
+
+    @classmethod
+    def parse(cls, file_name: str) -> Self | None:
+        match = _ARCHIVE_NAME.fullmatch(file_name)
+        return cls(match[1], match[2], match[3].partition(":")[0]) if match else None
+
+    def serves(self, archive_targets: tuple[str, ...]) -> bool:
+        return self.target.lower() in {"generic", *(name.lower() for name in archive_targets)}
+
+
+class PinnedFile(Message):
+    path: str  # relative to its part, with forward slashes
+    url: str  # an absolute path, or an http(s):// or s3:// URL
+    sha256: Sha256
+    size_bytes: int | None = None
+    # Set when the digest was taken on trust from a checksum file or an index: the source's own
+    # mark of this version of the file (such as an ETag), or "" if it gives none.
+    stamp: str | None = None
+
+
+class Part(Message):
+    """One named input of a candidate, such as its wheels."""
+
+    name: str
+    location: str
+    files: tuple[PinnedFile, ...]
+
+
+class Checkout(Message):
+    """Sources at one commit."""
+
+    url: str
+    commit: str
+
+
+class Inputs(Message):
+    """Everything that a host stages for one job."""
+
+    candidate: str
+    archives: tuple[PinnedFile, ...] = ()  # flattened into the job's private tree
+    parts: tuple[Part, ...] = ()  # each laid out as a read-only folder
+    checkout: Checkout | None = None
+
+    @property
+    def key(self) -> str:
+        """Equal for jobs that stage the same bytes."""
+        files = [*self.archives, *(file for part in self.parts for file in part.files)]
+        return hashlib.sha256("".join(file.sha256 for file in files).encode()).hexdigest()[:16]

@@ -1,0 +1,137 @@
+"""What the server asks a worker to do."""
+
+from enum import StrEnum
+from typing import Literal
+
+from relgate_worker.protocol.inputs import Inputs
+from relgate_worker.protocol.message import Message
+
+ARTIFACTS_DIR = "/relgate/artifacts"
+RESULTS_DIR = "/relgate/results"
+PARTS_DIR = "/relgate/parts"
+CHECKOUT_DIR = "/relgate/checkout"
+
+DEBIAN_IMAGE = "relgate/debian"
+RPM_IMAGE = "relgate/rpm"
+
+Sanitizer = Literal["address", "thread", "undefined"]
+Severity = Literal["error", "warning"]
+
+
+class Kind(StrEnum):
+    ARTIFACT_STRUCTURE = "artifact-structure"
+    WHEEL_INSTALL = "wheel-install"
+    NATIVE_PACKAGE = "native-package"
+    GPU_TEST = "gpu-test"
+
+
+class Exemption(Message):
+    path: str  # a shell-style pattern, in which * also matches /
+    reason: str
+    archive: str = "*"
+
+
+class RuleSetting(Message):
+    severity: Severity | None = None
+    exempt: tuple[Exemption, ...] = ()
+
+
+class BindMount(Message):
+    source: str
+    target: str
+    writable: bool = False
+
+
+class ContainerOptions(Message):
+    network: Literal["none", "bridge", "host"] = "none"
+    memory_bytes: int | None = None  # None: the host's limit for a job
+    shm_bytes: int | None = None
+    max_processes: int | None = None  # None: the host's limit for a job
+    user: str | None = None  # None: the image's
+    capabilities: tuple[str, ...] = ()
+    ipc: Literal["private", "host"] = "private"
+    seccomp: Literal["default", "unconfined"] = "default"
+    mounts: tuple[BindMount, ...] = ()
+    ulimits: dict[str, int] = {}  # -1 is unlimited; a host clamps each to what it can give
+
+
+class TargetArchives(Message):
+    """One of the candidate's targets, as the structure check sees it."""
+
+    name: str
+    archive_targets: tuple[str, ...]  # its archives end in one of these, or in `generic`
+    expect: tuple[str, ...] = ()  # `ARTIFACT` or `ARTIFACT_COMPONENT`; each must have an archive
+
+
+class StructureSpec(Message):
+    targets: tuple[TargetArchives, ...] = ()
+    # Patterns on `ARTIFACT` or `ARTIFACT_COMPONENT` whose ELF files must carry the sanitizer.
+    instrumented: tuple[str, ...] | None = None
+    # Patterns of the same form; when given, every archive but `dbg` ones must match one.
+    packaged: tuple[str, ...] | None = None
+    build_paths: tuple[str, ...] = ()  # build-machine prefixes, beside the well-known ones
+
+
+class InstallSpec(Message):
+    """What a wheel-install or native-package job installs."""
+
+    packages: tuple[str, ...] = ()  # installed together; empty: all that the candidate holds
+    python: str = "python3"
+    index: str | None = None  # where dependencies that are not the candidate's come from
+    format: Literal["deb", "rpm"] | None = None
+    expect: tuple[str, ...] = ()  # paths that must exist once installed
+    uninstall: tuple[str, ...] | None = None  # None: remove what was installed
+    metapackages: tuple[str, ...] = ()  # patterns of packages that may hold no file
+    gpg_key: str | None = None  # an ASCII-armoured public key
+
+
+class JobSpec(Message):
+    """A suite, resolved for one candidate, target, shard and matrix cell."""
+
+    kind: Kind
+    suite: str
+    version: str
+    variant: str
+    target: str | None = None
+    sanitizer: Sanitizer | None = None
+    variant_suffix: str = ""  # in package names: `-asan`
+    shard: int = 1
+    shards: int = 1
+    gpus: int = 0
+    image: str = DEBIAN_IMAGE
+    env: dict[str, str] = {}
+    secrets: tuple[str, ...] = ()  # variable names; the values are the host's
+    commands: tuple[str, ...] = ()
+    workdir: str | None = None  # a relative one starts at the checkout
+    timeout_s: float = 3600
+    staging_timeout_s: float = 3600
+    results: tuple[str, ...] = ()  # patterns of JUnit files under RESULTS_DIR
+    list_tests: str | None = None  # a command that prints every test of the suite
+    preload_sanitizer: bool = False
+    suppressions: dict[str, str] = {}  # asan, lsan, ubsan or tsan: the file's text
+    container: ContainerOptions = ContainerOptions()
+    rules: dict[str, RuleSetting] = {}
+    structure: StructureSpec = StructureSpec()
+    install: InstallSpec = InstallSpec()
+
+    def permissions(self) -> frozenset[str]:
+        """What a host must allow before it runs this job."""
+        options = self.container
+        wanted = {f"capability:{name}" for name in options.capabilities}
+        wanted |= {f"secret:{name}" for name in self.secrets}
+        wanted |= {
+            f"{'writable-mount' if mount.writable else 'mount'}:{mount.source}"
+            for mount in options.mounts
+        }
+        chosen = {f"network:{options.network}", f"ipc:{options.ipc}", f"seccomp:{options.seccomp}"}
+        return frozenset(wanted | (chosen & {"network:host", "ipc:host", "seccomp:unconfined"}))
+
+
+class Assignment(Message):
+    """One attempt at a job: the answer to a claim."""
+
+    attempt: str
+    job: str
+    spec: JobSpec  # its `env` is complete, but for what only the host knows
+    inputs: Inputs
+    devices: tuple[str, ...] = ()

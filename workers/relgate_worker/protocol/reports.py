@@ -1,0 +1,86 @@
+"""The facts of one attempt. The server, not the worker, judges them."""
+
+from enum import StrEnum
+
+from relgate_worker.protocol.jobs import Severity
+from relgate_worker.protocol.message import Message, Problem
+
+MAX_REPORT_BYTES = 64 * 2**20
+MAX_LOG_CHUNK_BYTES = 2**20
+MAX_RESULT_FILE_BYTES = 256 * 2**20
+
+
+class Finding(Message):
+    """One breach of a rule by an archive, a wheel or a package."""
+
+    rule: str
+    severity: Severity = "error"
+    archive: str = ""  # the archive, wheel or package file
+    path: str = ""
+    message: str  # whole in itself: it names the archive and the path
+    exempted: str | None = None  # the plan's reason; the severity is then `warning`
+
+
+class CaseStatus(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    NOT_RUN = "not-run"  # the runner could not start it, whatever its report calls that
+
+
+class Case(Message):
+    name: str  # `classname.name`
+    status: CaseStatus
+    duration_s: float = 0
+    message: str = ""
+    wrapper: bool = False  # a ctest entry, which may wrap real cases and repeat in every shard
+
+
+class Results(Message):
+    """What the JUnit files that the suite named hold."""
+
+    cases: tuple[Case, ...] = ()
+    missing: tuple[str, ...] = ()  # patterns that matched no file
+    unreadable: dict[str, str] = {}  # file: why it cannot be trusted (empty, cut off, stale…)
+
+
+class SanitizerReport(Message):
+    tool: str  # asan, lsan, ubsan or tsan
+    kind: str  # such as heap-buffer-overflow
+    summary: str  # one line with the kind and the source line
+    frames: tuple[str, ...] = ()  # innermost first
+    fingerprint: str  # equal for the same bug in any job
+    excerpt: str = ""
+    count: int = 1
+
+
+class FailedCommand(Message):
+    text: str
+    # False only if it is certain that nothing of the suite's commands was left to run after it.
+    cut_short: bool = True
+
+
+class ResultFile(Message):
+    path: str
+    size_bytes: int
+
+
+class Report(Message):
+    """Sending one also says that the attempt's container is gone, or never started."""
+
+    exit_code: int | None = None  # None: not known; a check with no container gives 0 once done
+    signal: str | None = None  # such as SIGSEGV
+    timed_out: bool = False
+    out_of_memory: bool = False
+    stopped: bool = False  # on the server's order
+    failed_command: FailedCommand | None = None
+    problems: tuple[Problem, ...] = ()  # what kept the job from running, or from being trusted
+    findings: tuple[Finding, ...] = ()  # with the plan's rule settings applied
+    results: Results | None = None  # None: the suite names no report
+    listed_tests: tuple[str, ...] | None = None
+    sanitizer_reports: tuple[SanitizerReport, ...] = ()
+    files: tuple[ResultFile, ...] = ()
+    image_digest: str | None = None
+    env: dict[str, str] = {}  # as in effect, with secrets masked
+    notes: tuple[str, ...] = ()  # such as a clamped limit
+    timings_s: dict[str, float] = {}  # staging, container, …
