@@ -2,4 +2,40 @@
 
 from relgate_worker.protocol.jobs import Severity
 
-INSTALL_RULES: dict[str, Severity] = {}
+INSTALL_RULES: dict[str, Severity] = {
+    # Both kinds.
+    "install-failed": "error",
+    "wrong-version": "error",
+    "wrong-file": "error",
+    "ambiguous-file": "error",
+    "file-conflict": "error",
+    "empty-package": "error",
+    "missing-path": "error",
+    "not-in-candidate": "warning",
+    "not-instrumented": "warning",
+    # wheel-install.
+    "missing-wheel": "error",
+    "broken-requirement": "error",
+    "unknown-extra": "error",
+    "import-failed": "error",
+    "unloadable-extension": "warning",
+    # native-package.
+    "bad-package": "error",
+    "bad-repository": "error",
+    "bad-signature": "error",
+    "script-failed": "error",
+    "wrong-variant": "error",
+    "wrong-owner": "error",
+    "writable-path": "error",
+    "setuid-file": "error",
+    "unresolved-library": "error",
+    "removal-failed": "error",
+    "leftover-package": "error",
+    "leftover-file": "error",
+    "other-release": "warning",
+    "undeclared-metapackage": "warning",
+    "library-off-path": "warning",
+    "broken-link": "warning",
+    "stray-file": "warning",
+    "preinstalled": "warning",
+}
