@@ -83,6 +83,8 @@ class InstallSpec(Message):
     uninstall: tuple[str, ...] | None = None  # None: remove what was installed
     metapackages: tuple[str, ...] = ()  # patterns of packages that may hold no file
     gpg_key: str | None = None  # an ASCII-armoured public key
+    installer: Literal["dnf", "zypper"] | None = None  # for RPMs; None: the first the image has
+    part_versions: dict[str, str] = {}  # of the parts that have a version of their own
 
 
 class JobSpec(Message):
