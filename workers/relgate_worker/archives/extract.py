@@ -1,0 +1,106 @@
+"""The child process that writes an archive's flattened tree.
+
+Nothing lands outside the destination, because `Layout` gives only relative paths with no `..`,
+every folder on a path is first seen to be a real one, no folder is ever replaced, and a file is
+always created anew. This also holds while other processes unpack into the same destination.
+"""
+
+import os
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from relgate_worker.archives.child import serve
+from relgate_worker.archives.compression import PackedFile
+from relgate_worker.archives.faults import ArchiveError
+from relgate_worker.archives.layout import Layout
+from relgate_worker.archives.manifest import read_prefixes
+from relgate_worker.archives.stream import Stream
+from relgate_worker.archives.tar import FILE, FOLDER, Member, read_members
+
+Created = TypeVar("Created")
+
+
+def extract(descriptor: int, file_name: str, dest: str) -> None:
+    stream = Stream(PackedFile(descriptor), file_name)
+    members = read_members(stream)
+    layout = Layout(read_prefixes(stream, members))
+    top = os.open(dest, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        writer = _Writer(top, stream, layout)
+        for member in members:
+            writer.write(member)
+    finally:
+        os.close(top)
+
+
+class _Writer:
+    def __init__(self, top: int, stream: Stream, layout: Layout) -> None:
+        self._top = top
+        self._stream = stream
+        self._layout = layout
+        self._real_folders = {""}
+
+    def write(self, member: Member) -> None:
+        try:
+            path = self._layout.place(member)
+        except ArchiveError as error:
+            if error.rule == "prefix-folder":
+                return
+            raise
+        self._layout.check_size()
+        self._make_folders(path if member.kind == FOLDER else path.rpartition("/")[0])
+        if member.kind == FILE:
+            self._write_file(member, path)
+        elif path in self._layout.links:
+            self._create(path, partial(os.symlink, self._layout.links[path], dir_fd=self._top))
+        elif member.kind != FOLDER and (target := self._layout.path_of(member.link)) != path:
+            link = partial(
+                os.link, target, src_dir_fd=self._top, dst_dir_fd=self._top, follow_symlinks=False
+            )
+            self._create(path, link)
+
+    def _write_file(self, member: Member, path: str) -> None:
+        # Readable by all, since a job may run as any user; never setuid.
+        mode = 0o755 if member.mode & 0o111 else 0o644
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        file = self._create(path, lambda path: os.open(path, flags, mode, dir_fd=self._top))
+        try:
+            for piece in self._stream.pieces(member.offset, member.size):
+                while piece:
+                    piece = piece[os.write(file, piece) :]
+        finally:
+            os.close(file)
+
+    def _create(self, path: str, create: Callable[[str], Created]) -> Created:
+        while True:
+            with suppress(FileExistsError):
+                return create(path)
+            with suppress(FileNotFoundError):
+                if self._is_folder(path):
+                    raise ArchiveError("path-conflict", "is a folder in another archive", path)
+                os.unlink(path, dir_fd=self._top)
+
+    def _make_folders(self, folder: str) -> None:
+        missing = []
+        while folder not in self._real_folders:
+            missing.append(folder)
+            folder = folder.rpartition("/")[0]
+        for folder in reversed(missing):
+            try:
+                os.mkdir(folder, 0o755, dir_fd=self._top)
+            except FileExistsError:
+                if not self._is_folder(folder):
+                    detail = "is a folder here, but a file or a link in another archive"
+                    raise ArchiveError("path-conflict", detail, folder) from None
+            self._real_folders.add(folder)
+
+    def _is_folder(self, path: str) -> bool:
+        return stat.S_ISDIR(os.lstat(path, dir_fd=self._top).st_mode)
+
+
+if __name__ == "__main__":
+    os.umask(0o022)
+    serve(extract)

@@ -1,0 +1,30 @@
+"""What can be wrong with one archive."""
+
+
+class ArchiveError(Exception):
+    """A breach of `rule`. `detail` is a sentence about the path, or else about the archive."""
+
+    def __init__(self, rule: str, detail: str, path: str = "") -> None:
+        super().__init__(rule, detail, path)
+        self.rule = rule
+        self.detail = detail
+        self.path = path
+
+    def message(self, archive: str) -> str:
+        subject = f"{archive}: {self.path}" if self.path else archive
+        return one_line(f"{subject} {self.detail}")
+
+
+def corrupt(why: str) -> ArchiveError:
+    return ArchiveError("corrupt-archive", f"cannot be read: {why}; build or upload it again")
+
+
+def over_limit(what: str) -> ArchiveError:
+    return ArchiveError("limit-exceeded", f"{what}; split it into smaller archives")
+
+
+def one_line(text: str) -> str:
+    """Escapes control characters, and the bytes of a name that are not UTF-8."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

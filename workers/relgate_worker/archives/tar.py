@@ -1,0 +1,174 @@
+"""A tar reader for ustar, pax and GNU archives, several times as quick as `tarfile`.
+
+It is also stricter. `tarfile` takes a damaged header for the end of the archive. And where tar
+programs would disagree about what a header means, this reader refuses it, so that the check and
+the user's tar cannot see different files.
+"""
+
+import re
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+from zlib import adler32
+
+from relgate_worker.archives import limits
+from relgate_worker.archives.faults import ArchiveError, corrupt, over_limit
+from relgate_worker.archives.stream import Stream
+
+FILE = "file"
+FOLDER = "folder"
+SYMLINK = "symbolic link"
+HARD_LINK = "hard link"
+
+_BLOCK = 512
+_END = bytes(_BLOCK)
+# name, mode, size, checksum, type, link target, magic, prefix
+_HEADER = struct.Struct("100s8s16x12s12x8sc100s6s82x155s12x")
+_PAX_RECORD = re.compile(rb"(\d{1,9}) ([^=]+)=")
+_KINDS = {
+    b"0": FILE,
+    b"\0": FILE,
+    b"7": FILE,
+    b"1": HARD_LINK,
+    b"2": SYMLINK,
+    b"3": "character device",
+    b"4": "block device",
+    b"5": FOLDER,
+    b"6": "named pipe",
+}
+_GNU_LONG = {b"L": b"path", b"K": b"linkpath"}
+_EXTENSIONS = {b"x", b"g", *_GNU_LONG}
+_PAX_KEYS = {b"path", b"linkpath", b"size"}
+
+
+class Member(NamedTuple):
+    name: str
+    kind: str
+    mode: int
+    link: str
+    offset: int  # of its content in the stream
+    size: int
+
+
+def read_members(stream: Stream) -> Iterator[Member]:
+    """A member's content can be read from the stream until the next member is asked for."""
+    offset = count = 0
+    extended: dict[bytes, bytes] = {}
+    while (header := stream.read(offset, _BLOCK)) != _END:
+        name, mode, size_field, checksum, flag, link, magic, prefix = _HEADER.unpack(header)
+        try:
+            _verify(header, checksum)
+            size = _number(size_field)
+            if flag in _EXTENSIONS:
+                _extend(extended, flag, _metadata(stream, offset + _BLOCK, size))
+                member = None
+            else:
+                if prefix[0]:
+                    name = _with_prefix(name, prefix, magic)
+                member = _member(name, flag, _number(mode), link, offset + _BLOCK, size, extended)
+        except ValueError as error:
+            where = f"the tar header at byte {offset:,} is damaged"
+            raise corrupt(where if offset else "it does not hold a tar archive") from error
+        if member:
+            size = member.size
+            extended = {}
+            count += 1
+            if count > limits.MAX_MEMBERS:
+                raise over_limit(f"has more than {limits.MAX_MEMBERS:,} members")
+            stream.expect(offset + size)
+            yield member
+        offset += _BLOCK + size + -size % _BLOCK
+    if extended or not stream.only_zeros_from(offset + _BLOCK):
+        raise corrupt(f"its tar data ends at byte {offset:,}, with more still to come")
+
+
+def _verify(header: bytes, checksum: bytes) -> None:
+    # Adler-32 holds 1 + the sum of the bytes, modulo 65521, which an ASCII block cannot reach.
+    total = (adler32(header) & 0xFFFF) - 1 if header.isascii() else sum(header)
+    if total - sum(checksum) + 8 * ord(" ") != _number(checksum):
+        raise ValueError("wrong checksum")
+
+
+def _number(field: bytes) -> int:
+    digits = field.strip(b"\0 ")
+    if digits.isdigit() and field[0]:
+        return int(digits, 8)
+    if field[0] == 0x80:  # GNU's base 256, for files of 8 GiB and more
+        return int.from_bytes(field[1:], "big")
+    if digits:
+        raise ValueError("not a number")
+    return 0
+
+
+def _with_prefix(name: bytes, prefix: bytes, magic: bytes) -> bytes:
+    if magic != b"ustar\0":
+        raise ValueError("only some programs would use this prefix")
+    return prefix.partition(b"\0")[0] + b"/" + name
+
+
+def _metadata(stream: Stream, offset: int, size: int) -> bytes:
+    if size > limits.MAX_METADATA_BYTES:
+        raise ArchiveError("limit-exceeded", f"has an extended tar header of {size:,} bytes")
+    return stream.read(offset, size)
+
+
+def _extend(extended: dict[bytes, bytes], flag: bytes, data: bytes) -> None:
+    records = [(_GNU_LONG[flag], data.partition(b"\0")[0])] if flag in _GNU_LONG else _pax(data)
+    for key, value in records:
+        if key in extended or flag == b"g" or not value or b"\0" in value:
+            raise ValueError("programs differ on which value holds")
+        extended[key] = value
+
+
+def _pax(data: bytes) -> list[tuple[bytes, bytes]]:
+    """Those of the `LENGTH KEY=VALUE\\n` records that change a member's name or content."""
+    records = []
+    start = 0
+    while start < len(data):
+        record = _PAX_RECORD.match(data, start)
+        if not record:
+            raise ValueError("not a pax record")
+        start += int(record[1])
+        if start <= record.end() or data[start - 1 : start] != b"\n":
+            raise ValueError("wrong length")
+        key = record[2]
+        if key in _PAX_KEYS:
+            records.append((key, data[record.end() : start - 1]))
+        elif key.startswith(b"GNU.sparse."):
+            raise _sparse()
+    return records
+
+
+def _member(
+    name: bytes,
+    flag: bytes,
+    mode: int,
+    link: bytes,
+    offset: int,
+    size: int,
+    extended: dict[bytes, bytes],
+) -> Member:
+    name = name.partition(b"\0")[0]
+    kind = FOLDER if flag == b"\0" and name.endswith(b"/") else _KINDS.get(flag)
+    if extended:
+        name = extended.get(b"path", name)
+        link = extended.get(b"linkpath", link)
+        if b"size" in extended:
+            if not extended[b"size"].isdigit():
+                raise ValueError("not a size")
+            size = int(extended[b"size"])
+    text = name.decode(errors="surrogateescape")
+    if kind == FILE:
+        return Member(text, FILE, mode, "", offset, size)
+    if flag == b"S":
+        raise _sparse()
+    if kind and size:
+        raise ValueError("programs differ on whether content follows")
+    if kind == FOLDER:
+        text = text.rstrip("/") or text[:1]
+    target = link.partition(b"\0")[0].decode(errors="surrogateescape")
+    return Member(text, kind or f"tar member of type {chr(flag[0])!a}", mode, target, offset, size)
+
+
+def _sparse() -> ArchiveError:
+    return ArchiveError("special-file", "holds a sparse file; pack it without --sparse")

@@ -1,0 +1,44 @@
+"""Has archives unpacked, and says whose fault it is when that fails."""
+
+import errno
+import shutil
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from relgate_worker.archives.children import Task, run_in_children
+from relgate_worker.archives.faults import ArchiveError, one_line
+from relgate_worker.archives.limits import MIB
+from relgate_worker.deadline import Deadline
+from relgate_worker.errors import ProblemError
+from relgate_worker.protocol.message import Blame
+
+
+def unpack_in_children(archives: Sequence[tuple[Path, str, Path]], deadline: Deadline) -> None:
+    tasks = []
+    for archive, file_name, dest in archives:
+        try:
+            dest.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise _host_problem(error, file_name, dest) from error
+        tasks.append(Task(archive, file_name, {"dest": str(dest.absolute())}))
+    with closing(run_in_children("relgate_worker.archives.extract", tasks, deadline)) as outcomes:
+        for task, outcome in outcomes:
+            if isinstance(outcome, ArchiveError):
+                raise ProblemError(Blame.CANDIDATE, outcome.rule, outcome.message(task.file_name))
+            if isinstance(outcome, OSError):
+                raise _host_problem(outcome, task.file_name, Path(str(task.options["dest"])))
+
+
+def _host_problem(error: OSError, file_name: str, dest: Path) -> ProblemError:
+    stated = one_line(f"cannot unpack {file_name} into {dest}: {error.strerror}")
+    if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        where = one_line(f" ({error.filename})") if error.filename else ""
+        return ProblemError(Blame.HOST, "unpack-failed", f"{stated}{where}; check this host's disk")
+    disk = shutil.disk_usage(next(path for path in (dest, *dest.parents) if path.exists()))
+    return ProblemError(
+        Blame.HOST,
+        "disk-full",
+        f"{stated} ({disk.free / MIB:,.1f} MiB free of {disk.total / MIB:,.1f} MiB); "
+        "free some space, or give the worker a larger --data folder",
+    )

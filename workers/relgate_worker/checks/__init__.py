@@ -1,0 +1,1 @@
+"""The artifact-structure check, and the rule settings that all checks share."""
