@@ -1,0 +1,103 @@
+"""Giving a container exactly its leased GPUs, and checking that it really has them."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from docker.types import DeviceRequest, Mount
+
+from relgate_worker.devices.gpu import Gpu
+from relgate_worker.errors import ProblemError
+from relgate_worker.kinds.base import PAYLOAD_DIR, STATE_DIR, Setup
+from relgate_worker.protocol.message import Blame, Problem
+from relgate_worker.untrusted import read_inside
+
+CHECK_SCRIPT = "check_devices.sh"
+_FAULTS_FILE = "device-faults"
+
+
+@dataclass(frozen=True)
+class Access:
+    docker: dict[str, Any]  # keyword arguments for creating the container
+    mounts: list[Mount]
+    env: dict[str, str]  # overrides the image's and the plan's
+    expected: tuple[str, ...]  # the arguments of CHECK_SCRIPT
+
+    @property
+    def setup(self) -> Setup:
+        """Stops a job that would otherwise fall back to the CPU, and pass."""
+        if not self.expected:
+            return Setup()
+        check = shlex.join(["bash", f"{PAYLOAD_DIR}/{CHECK_SCRIPT}", *self.expected])
+        return Setup(before=f"{check} >{STATE_DIR}/{_FAULTS_FILE}")
+
+
+def access_to(gpus: Sequence[Gpu]) -> Access:
+    wanted = _nodes(gpus)
+    groups = {_group(name, node) for name, node in wanted.items()}
+    plain = [gpu for gpu in gpus if gpu.cdi_name is None]
+    nodes = _nodes(plain)
+    by_cdi = [gpu.cdi_name for gpu in gpus if gpu.cdi_name]
+    by_nvidia = [gpu.device.id for gpu in plain if not gpu.nodes]
+    by_ascend = [gpu.runtime_name for gpu in plain if gpu.nodes and gpu.runtime_name]
+    requests = [
+        DeviceRequest(driver="cdi", device_ids=by_cdi),
+        DeviceRequest(driver="nvidia", device_ids=by_nvidia, capabilities=[["gpu"]]),
+    ]
+    docker = {
+        "devices": [f"{node}:{name}:rwm" for name, node in nodes.items() if node.is_char_device()],
+        "device_requests": [request for request in requests if request.device_ids],
+        "group_add": [str(group) for group in sorted(groups)],
+    }
+    files = {name: path for gpu in plain for name, path in gpu.driver_files.items()}
+    mounts = [Mount(name, str(path), "bind", read_only=True) for name, path in files.items()]
+    mounts += [Mount(name, str(node), "bind") for name, node in nodes.items() if node.is_file()]
+    # A vendor's container runtime obeys these, and CUDA images ask it for all GPUs.
+    env = {"NVIDIA_VISIBLE_DEVICES": ",".join(by_nvidia) or "void"}
+    if by_ascend:
+        env["ASCEND_VISIBLE_DEVICES"] = ",".join(by_ascend)
+    return Access(
+        docker={key: value for key, value in docker.items() if value},
+        mounts=mounts,
+        env=env,
+        expected=tuple(word for gpu in gpus for word in _expectation(gpu)),
+    )
+
+
+def device_problems(state_dir: Path) -> list[Problem]:
+    """What the check in `Access.setup` found."""
+    problems = []
+    for line in (read_inside(state_dir, _FAULTS_FILE, 2**14) or "").splitlines():
+        reason, _, message = line.partition(": ")
+        hidden = reason == "device-hidden"
+        problems.append(
+            Problem(
+                blame=Blame.PLAN if hidden else Blame.HOST,
+                reason="device-hidden" if hidden else "device-unavailable",
+                message=message or line,
+            )
+        )
+    return problems
+
+
+def _nodes(gpus: Sequence[Gpu]) -> Mapping[str, Path]:
+    return {name: node for gpu in gpus for name, node in {**gpu.shared_nodes, **gpu.nodes}.items()}
+
+
+def _group(name: str, node: Path) -> int:
+    """By number: the image may give the group's name another number, or lack it."""
+    try:
+        return node.stat().st_gid
+    except OSError as error:
+        raise ProblemError(
+            Blame.HOST,
+            "device-unavailable",
+            f"the host cannot give {name}: {node}: {error.strerror}; check the GPU's driver",
+        ) from None
+
+
+def _expectation(gpu: Gpu) -> tuple[str, str]:
+    needs = [*gpu.nodes, *gpu.shared_nodes] or [gpu.device.id]
+    return f"{gpu.device.id} ({gpu.device.model})", " ".join(needs)

@@ -1,0 +1,60 @@
+"""What discovery learns about one GPU, and how it asks the machine."""
+
+import shutil
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from relgate_worker.protocol.hosts import Device
+
+_TOOL_TIMEOUT_S = 60
+
+
+class DiscoveryError(Exception):
+    """A vendor's driver or tool is there, but gave no usable answer."""
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """Each mapping goes from a path in the container to one on the host."""
+
+    device: Device
+    nodes: Mapping[str, Path] = field(default_factory=dict)  # its own
+    shared_nodes: Mapping[str, Path] = field(default_factory=dict)  # the driver's
+    driver_files: Mapping[str, Path] = field(default_factory=dict)
+    runtime_name: str = ""  # what the vendor's container runtime calls it
+    cdi_name: str | None = None
+
+
+@dataclass(frozen=True)
+class Machine:
+    root: Path = Path("/")
+    search_path: str | None = None  # None: PATH
+
+    def path(self, absolute: str) -> Path:
+        return self.root / absolute.lstrip("/")
+
+    def paths(self, *absolutes: str) -> dict[str, Path]:
+        return {absolute: self.path(absolute) for absolute in absolutes}
+
+    def output_of(self, tool: str, *arguments: str) -> str | None:
+        """None if the tool is not installed."""
+        program = shutil.which(tool, path=self.search_path)
+        if program is None:
+            return None
+        try:
+            done = subprocess.run(
+                [program, *arguments],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=_TOOL_TIMEOUT_S,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise DiscoveryError(f"{tool} did not answer: {error}") from None
+        if done.returncode != 0:
+            said = " ".join((done.stdout + done.stderr).split())[:300]
+            raise DiscoveryError(f"{tool} exited with {done.returncode}: {said}")
+        return done.stdout

@@ -1,0 +1,97 @@
+"""The GPUs of this host, and the labels that follow from them."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import structlog
+from docker import DockerClient
+
+from relgate_worker.devices import amd, ascend, nvidia
+from relgate_worker.devices.access import Access, access_to
+from relgate_worker.devices.cdi import with_cdi_names
+from relgate_worker.devices.gpu import DiscoveryError, Gpu, Machine
+from relgate_worker.devices.simulated import simulate
+from relgate_worker.errors import ProblemError
+from relgate_worker.protocol.hosts import Device
+from relgate_worker.protocol.message import Blame
+
+log = structlog.get_logger()
+
+_VENDORS = {"amd": amd.discover, "nvidia": nvidia.discover, "ascend": ascend.discover}
+
+
+@dataclass(frozen=True)
+class Hardware:
+    gpus: Sequence[Gpu] = ()
+    faults: Sequence[str] = ()  # why a vendor's devices could not be listed
+
+    @classmethod
+    def discover(cls, docker: DockerClient) -> Self:
+        """Docker names its CDI folders only when CDI is enabled."""
+        return cls.of(Machine(), [Path(name) for name in docker.info().get("CDISpecDirs") or ()])
+
+    @classmethod
+    def of(cls, machine: Machine, cdi_dirs: Sequence[Path] = ()) -> Self:
+        gpus, faults = [], []
+        for vendor, discover in _VENDORS.items():
+            try:
+                gpus += discover(machine)
+            except (DiscoveryError, OSError) as error:
+                log.warning("cannot list devices", vendor=vendor, error=str(error))
+                faults.append(str(error))
+        return cls(with_cdi_names(gpus, cdi_dirs), faults)
+
+    @classmethod
+    def simulated(cls, text: str, data_dir: Path) -> Self:
+        return cls(simulate(text, data_dir))
+
+    @property
+    def devices(self) -> tuple[Device, ...]:
+        return tuple(gpu.device for gpu in self.gpus)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        labels = {
+            "gpu": ",".join(sorted({device.model for device in self.devices})),
+            "vendor": ",".join(sorted({device.vendor for device in self.devices})),
+            "gpus": str(len(self.gpus)),
+        }
+        return {key: value for key, value in labels.items() if value}
+
+    def contradiction(self, declared: Mapping[str, str]) -> str | None:
+        """Why the operator's labels cannot be true of this hardware."""
+        true_of_it = {
+            "gpu": {name for device in self.devices for name in (device.model, *device.aliases)},
+            "vendor": {device.vendor for device in self.devices},
+            "gpus": {str(len(self.gpus))},
+        }
+        for key, value in declared.items():
+            names = true_of_it.get(key.lower())
+            if names is not None and not all(_is_among(one, names) for one in value.split(",")):
+                detected = self.labels.get(key.lower(), "no GPU")
+                advice = "; ".join(self.faults) or "correct or remove the label"
+                return f"the label {key}={value} contradicts the detected {detected}; {advice}"
+        return None
+
+    def access(self, device_ids: Iterable[str]) -> Access:
+        return access_to([self.gpu(device_id) for device_id in device_ids])
+
+    def gpu(self, device_id: str) -> Gpu:
+        for gpu in self.gpus:
+            if gpu.device.id == device_id:
+                return gpu
+        raise ProblemError(
+            Blame.HOST, "device-unavailable", f"this host no longer has the device {device_id}"
+        )
+
+
+def _is_among(claim: str, names: set[str]) -> bool:
+    """A family such as gfx94X-dcgpu is true of gfx942."""
+    claim = claim.strip().lower()
+    if family := re.fullmatch(r"(gfx[0-9a-fx]+)(?:[-:].+)?", claim):
+        pattern = "gfx" + family[1].removeprefix("gfx").replace("x", ".")
+        return claim in names or any(re.fullmatch(pattern, name) for name in names)
+    return claim in names

@@ -1,0 +1,49 @@
+"""NVIDIA GPUs, from nvidia-smi. A GPU in MIG mode counts as its instances."""
+
+import re
+
+from relgate_worker.devices.gpu import DiscoveryError, Gpu, Machine
+from relgate_worker.protocol.hosts import Device
+
+_QUERY = "--query-gpu=index,uuid,name,compute_cap,mig.mode.current"
+_ROW = re.compile(r"(\d+), *(GPU-[\w-]+), *(.+), *(\d+)\.(\d+), *(.+)")
+_LISTED_GPU = re.compile(r"GPU \d+:.*\(UUID: (GPU-[\w-]+)\)")
+_LISTED_INSTANCE = re.compile(r"MIG\s+(\S+)\s+Device\s+(\d+):\s*\(UUID: (MIG-[^)]+)\)")
+_PRODUCT = re.compile(r"\b(rtx ?[a-z]?\d{4}|[a-z]{1,2}\d{1,4}[a-z]?)\b")
+
+
+def discover(machine: Machine) -> list[Gpu]:
+    table = machine.output_of("nvidia-smi", _QUERY, "--format=csv,noheader,nounits")
+    gpus = []
+    for line in (table or "").splitlines():
+        if not line[:1].isdigit():  # a warning, such as one about the infoROM
+            continue
+        row = _ROW.fullmatch(line.strip())
+        if row is None:
+            raise DiscoveryError(f"nvidia-smi gave no compute capability in {line!r}")
+        index, uuid, name, major, minor, mig_mode = row.groups()
+        model = f"sm{major}{minor}"
+        products = tuple(found.replace(" ", "") for found in _PRODUCT.findall(name.lower())[:1])
+        if mig_mode != "Enabled":
+            gpus.append(_gpu(uuid, model, products, index))
+            continue
+        for profile, number, instance in _instances(machine, uuid):
+            # Not plain `h100`: a plan that names the product expects all of its memory.
+            aliases = (*(f"{product}-{profile}" for product in products), profile)
+            gpus.append(_gpu(instance, model, aliases, f"{index}:{number}"))
+    return gpus
+
+
+def _gpu(uuid: str, model: str, aliases: tuple[str, ...], index: str) -> Gpu:
+    return Gpu(Device(id=uuid, vendor="nvidia", model=model, aliases=aliases), runtime_name=index)
+
+
+def _instances(machine: Machine, uuid: str) -> list[tuple[str, str, str]]:
+    instances = []
+    parent = None
+    for line in (machine.output_of("nvidia-smi", "-L") or "").splitlines():
+        if gpu := _LISTED_GPU.match(line):
+            parent = gpu[1]
+        elif parent == uuid and (instance := _LISTED_INSTANCE.search(line)):
+            instances.append((instance[1].lower(), instance[2], instance[3]))
+    return instances

@@ -1,0 +1,141 @@
+"""Running the health probe on one GPU, in a container that is given only that GPU."""
+
+import contextlib
+import hashlib
+import re
+import shlex
+import threading
+import time
+from dataclasses import dataclass
+from importlib import resources
+
+import structlog
+from docker import DockerClient
+from docker.errors import DockerException, NotFound
+from docker.models.containers import Container
+
+from relgate_worker.deadline import Deadline, StoppedError
+from relgate_worker.devices.access import CHECK_SCRIPT
+from relgate_worker.devices.gpu import Gpu
+from relgate_worker.devices.hardware import Hardware
+from relgate_worker.devices.simulated import check_stand_in
+from relgate_worker.errors import ProblemError
+from relgate_worker.protocol.hosts import DeviceHealth
+from relgate_worker.protocol.jobs import DEBIAN_IMAGE
+
+log = structlog.get_logger()
+
+_POLL_S = 0.1
+_IMAGE_TIMEOUT_S = 3600
+_TARGET = re.compile(r"\b(?:gfx[0-9a-f]{3,4}|sm_?\d{2,3})\b")
+
+
+@dataclass(frozen=True)
+class ProbeSettings:
+    image: str | None = None  # None: the built-in image
+    command: str | None = None  # bash; None: the built-in probe
+    timeout_s: float = 120
+
+
+class Prober:
+    """`owner` tells this worker's probe containers from those of others on the same Docker."""
+
+    def __init__(
+        self, hardware: Hardware, docker: DockerClient, settings: ProbeSettings, *, owner: str
+    ) -> None:
+        self._hardware = hardware
+        self._docker = docker
+        self._settings = settings
+        self._owner = owner
+
+    def is_instant(self, gpu: Gpu) -> bool:
+        return gpu.device.simulated and self._settings.command is None
+
+    def probe(self, gpu: Gpu, stop: threading.Event) -> DeviceHealth:
+        """Raises `StoppedError` once `stop` is set."""
+        if gpu.device.simulated:
+            health = check_stand_in(gpu)
+            if self.is_instant(gpu) or health.state != "healthy":
+                return health
+        digest = hashlib.sha256(f"{self._owner}\n{gpu.device.id}".encode()).hexdigest()
+        name = f"relgate-probe-{digest[:16]}"
+        try:
+            self._remove(name)  # one that a killed worker left
+            try:
+                return self._judge(gpu, self._start(gpu, name, stop), stop)
+            finally:
+                self._remove(name)
+        except (ProblemError, DockerException, OSError) as error:
+            cause = getattr(error, "explanation", None) or error
+            return self._benched(f"could not be run: {cause}")
+
+    def _start(self, gpu: Gpu, name: str, stop: threading.Event) -> Container:
+        from relgate_worker.images import ensure_image
+
+        access = self._hardware.access([gpu.device.id])
+        image = ensure_image(
+            self._docker,
+            self._settings.image or DEBIAN_IMAGE,
+            log.debug,
+            Deadline("image", _IMAGE_TIMEOUT_S, stop),
+        )
+        # The scripts go as arguments, so the probe needs no folder that Docker can see.
+        check = shlex.join(["bash", "-c", _payload(CHECK_SCRIPT), "check", *access.expected])
+        built_in = ["python3", "-c", _payload("probe_gpu.py"), gpu.device.vendor]
+        container = self._docker.containers.create(
+            image,
+            entrypoint=["bash", "-eo", "pipefail", "-c"],
+            command=[f"{check}\n{self._settings.command or shlex.join(built_in)}"],
+            name=name,
+            labels={"relgate.probe": gpu.device.id},
+            environment={
+                "RELGATE_GPUS": gpu.device.id,
+                "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
+                **access.env,
+            },
+            mounts=access.mounts,
+            network_mode="none",
+            security_opt=["no-new-privileges"],
+            mem_limit="8g",
+            pids_limit=1024,
+            log_config={"type": "json-file", "config": {"max-size": "1m"}},
+            **access.docker,
+        )
+        container.start()
+        return container
+
+    def _judge(self, gpu: Gpu, container: Container, stop: threading.Event) -> DeviceHealth:
+        ends_at = time.monotonic() + self._settings.timeout_s
+        while container.status not in ("exited", "dead"):
+            if time.monotonic() > ends_at:
+                return self._benched(f"timed out after {self._settings.timeout_s:g} s")
+            if stop.wait(_POLL_S):
+                raise StoppedError
+            container.reload()
+        output = container.logs().decode(errors="replace").strip()
+        last_line = output.rpartition("\n")[2][:400]
+        if code := container.attrs["State"]["ExitCode"]:
+            return self._benched(f"exited with {code}: {last_line or 'no output'}")
+        model = gpu.device.model
+        seen = sorted({name.replace("_", "") for name in _TARGET.findall(output.lower())})
+        if seen and _TARGET.fullmatch(model) and model not in seen:
+            return self._benched(f"detected {', '.join(seen)}, but the device is labelled {model}")
+        if self._settings.command:
+            last_line = f"{self._title} passed" + (f": {last_line}" if last_line else "")
+        return DeviceHealth(state="healthy", why=last_line)
+
+    def _remove(self, name: str) -> None:
+        with contextlib.suppress(NotFound):
+            self._docker.api.remove_container(name, v=True, force=True)
+
+    @property
+    def _title(self) -> str:
+        command = self._settings.command
+        return f"the probe `{command[:80]}`" if command else "the built-in probe"
+
+    def _benched(self, what_happened: str) -> DeviceHealth:
+        return DeviceHealth(state="benched", why=f"{self._title} {what_happened}")
+
+
+def _payload(name: str) -> str:
+    return (resources.files("relgate_worker") / "payload" / name).read_text()

@@ -1,0 +1,49 @@
+#!/bin/bash
+# Checks that this container, as this user, can use each leased GPU. Prints one line a fault.
+#
+#     check_devices.sh [DESCRIPTION NEEDS]...
+#
+# NEEDS holds the GPU's device nodes, or its UUID where NVIDIA's runtime chooses the nodes.
+shopt -s nullglob
+status=0
+
+fault() {
+    echo "$1: $2"
+    status=1
+}
+
+check_node() {
+    if [[ ! -e $2 ]]; then
+        local seen=(/dev/dri/renderD* /dev/nvidia[0-9]* /dev/davinci[0-9]*)
+        fault device-unavailable "expected $1 at $2, but the container sees ${seen[*]:-no GPU}"
+    elif ! { : <>"$2"; } 2>/dev/null; then
+        fault device-unavailable "expected $1, but user $UID in groups $(id -G) cannot open $2 \
+($(stat -c 'mode %a, gid %g' "$2"))"
+    fi
+}
+
+check_uuid() {
+    local seen
+    if command -v nvidia-smi >/dev/null; then
+        seen=$(nvidia-smi -L 2>&1)
+        [[ $seen == *"$2"* ]] ||
+            fault device-unavailable "expected $1, but the container sees: ${seen//$'\n'/ }"
+    else
+        check_node "$1" /dev/nvidiactl
+    fi
+}
+
+for variable in CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES; do
+    if [[ ${!variable-unset} == -1 || (${!variable-unset} == '' && $variable != HIP_*) ]]; then
+        fault device-hidden "expected $1, but $variable='${!variable}' in the image or the plan \
+leaves the job no GPU; remove it, or set \`gpus: 0\`"
+    fi
+done
+
+while (($#)); do
+    for need in $2; do
+        if [[ $need == /* ]]; then check_node "$1" "$need"; else check_uuid "$1" "$need"; fi
+    done
+    shift 2
+done
+exit "$status"

@@ -1,0 +1,23 @@
+#!/bin/bash
+# Copies into the results the sanitizer logs that the commands wrote elsewhere: log_path files,
+# which are named PATH.PID, and ctest's log, which has the output of passed tests too.
+#
+#     gather_sanitizer_logs.sh START_MARK RESULTS_DIR [FOLDER_TO_SKIP...]
+start_mark=$1 results=$2
+shift
+
+skipped=(-path /proc)
+for folder in /sys /dev /usr/lib /usr/lib64 /usr/share /usr/include /var/lib "$@"; do
+    skipped+=(-o -path "${folder%/}")
+done
+
+status=0 count=0
+while IFS= read -r -d '' log; do
+    # File times are coarse, so a log may be exactly as old as the mark.
+    [[ $start_mark -nt $log ]] && continue
+    grep -qIE 'Sanitizer|ASan | runtime error: ' "$log" || continue
+    mkdir -p "$results/sanitizer-logs" &&
+        cat "$log" >"$results/sanitizer-logs/$((++count))-${log##*/}" || status=1
+done < <(find / \( "${skipped[@]}" \) -prune -o -type f ! -name '*.so.*' \
+    \( -regex '.*\.[0-9]+\(\.[a-z]+\)?' -o -name LastTest.log \) -print0 2>/dev/null)
+exit "$status"

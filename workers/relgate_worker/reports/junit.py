@@ -1,0 +1,105 @@
+"""Finding a job's JUnit files and deciding which of them can be trusted."""
+
+import os
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import BinaryIO
+from xml.etree.ElementTree import ParseError
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import DefusedXMLParser
+
+from relgate_worker.protocol.jobs import RESULTS_DIR
+from relgate_worker.protocol.reports import MAX_RESULT_FILE_BYTES, Results
+from relgate_worker.reports.junit_cases import CaseCollector, CaseList, UntrustedReportError
+from relgate_worker.untrusted import files_inside, open_inside
+
+MAX_FILES = 10_000
+_FILE_TIME_SLACK_S = 2  # the coarsest file systems round to this
+_CLOCK_SLACK_S = 300
+_CHUNK_BYTES = 2**20
+_RESULTS_PREFIX = re.compile(rf"^(\./|\$RELGATE_RESULTS/|\$\{{RELGATE_RESULTS\}}/|{RESULTS_DIR}/)+")
+
+
+def read_results(results_dir: Path, patterns: Sequence[str], started_at: float) -> Results:
+    """`started_at` is the job's start in epoch seconds. In a pattern, * also matches /."""
+    try:
+        present = list(files_inside(results_dir))
+    except OSError as error:
+        return Results(unreadable={".": f"cannot be listed: {error.strerror}"})
+    matches = {pattern: _matching(pattern, present) for pattern in patterns}
+    paths = sorted({path for found in matches.values() for path in found})
+    if len(paths) > MAX_FILES:
+        return Results(unreadable={".": f"holds {len(paths)} reports; the limit is {MAX_FILES}"})
+    cases = CaseList()
+    unreadable = {}
+    for path in paths:
+        shown = os.fsencode(path).decode(errors="replace")
+        try:
+            _read_file(results_dir, path, started_at, cases)
+        except UntrustedReportError as error:
+            unreadable[shown] = str(error)
+        except OSError as error:
+            unreadable[shown] = f"cannot be read: {error.strerror}"
+    return Results(
+        cases=tuple(cases.cases),
+        missing=tuple(pattern for pattern, found in matches.items() if not found),
+        unreadable=unreadable,
+    )
+
+
+def _matching(pattern: str, paths: list[str]) -> list[str]:
+    pattern = _RESULTS_PREFIX.sub("", pattern)
+    forms = {pattern, pattern.replace("**/", "")}
+    return [path for path in paths if any(fnmatchcase(path, form) for form in forms)]
+
+
+def _read_file(results_dir: Path, path: str, started_at: float, cases: CaseList) -> None:
+    """The cases before a cut are kept, since a failure among them is real. Stale ones are not."""
+    stream = open_inside(results_dir, path)
+    if stream is None:
+        raise UntrustedReportError("is not a regular file")
+    first_case = len(cases.cases)
+    collector = CaseCollector(cases)
+    with stream:
+        status = os.fstat(stream.fileno())
+        if status.st_size > MAX_RESULT_FILE_BYTES:
+            raise UntrustedReportError(
+                f"is larger than the limit of {MAX_RESULT_FILE_BYTES >> 20} MiB; "
+                "use more shards, or leave the tests' output out of it"
+            )
+        if status.st_mtime < started_at - _FILE_TIME_SLACK_S:
+            raise _stale("it was last written", status.st_mtime)
+        _parse(stream, collector)
+    if collector.ran_by is not None and collector.ran_by < started_at - _CLOCK_SLACK_S:
+        del cases.cases[first_case:]
+        raise _stale("by its own timestamp its tests ran no later than", collector.ran_by)
+
+
+def _stale(evidence: str, when: float) -> UntrustedReportError:
+    time = datetime.fromtimestamp(max(0, when), UTC)
+    return UntrustedReportError(
+        f"is stale: {evidence} {time:%Y-%m-%d %H:%M:%S} UTC, before this job began"
+    )
+
+
+def _parse(stream: BinaryIO, collector: CaseCollector) -> None:
+    chunk = stream.read(_CHUNK_BYTES).lstrip()
+    if not chunk:
+        raise UntrustedReportError("is empty")
+    parser = DefusedXMLParser(target=collector)
+    try:
+        while chunk:
+            parser.feed(chunk)
+            chunk = stream.read(_CHUNK_BYTES)
+    except DefusedXmlException:
+        raise UntrustedReportError("declares XML entities, which no test runner does") from None
+    except (ParseError, LookupError, ValueError) as error:  # the last two: an unknown encoding
+        raise UntrustedReportError(f"is not well-formed XML ({error})") from None
+    try:
+        parser.close()
+    except ParseError:
+        raise UntrustedReportError("is cut off: its writer stopped before the end") from None

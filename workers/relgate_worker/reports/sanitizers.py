@@ -1,0 +1,158 @@
+"""Finding sanitizer reports in a job's output and in its result files."""
+
+import html
+import re
+from collections import Counter
+from pathlib import Path
+
+from relgate_worker.protocol.message import Blame, Problem
+from relgate_worker.protocol.reports import SanitizerReport
+from relgate_worker.reports.sanitizer_draft import Draft
+from relgate_worker.reports.sanitizer_lines import (
+    NEEDLES,
+    parse_failure,
+    parse_header,
+    parse_summary,
+)
+from relgate_worker.reports.terminal import without_colours
+from relgate_worker.untrusted import files_inside, open_inside
+
+MAX_REPORTS_PER_TOOL = 50
+_MAX_PROBLEMS = 3
+_MAX_WRITERS = 64
+_BLOCK_BYTES = 2**16
+_OVERLAP_BYTES = 1024
+_NEEDLE = re.compile(b"|".join(map(re.escape, NEEDLES)))
+# The prefixes with which ctest, torchrun, mpirun, Ray and vLLM tell parallel writers apart.
+_WRITER = re.compile(r"\d+: |\[[a-z]+\d+\]:? ?|\[\d+,\d+\]<std\w+>: ?|\(\w+ pid=\d+\) ")
+
+
+class SanitizerScanner:
+    """Takes output in any chunks. Memory is bounded, and ordinary output is only searched."""
+
+    def __init__(self) -> None:
+        self._partial_line = b""
+        self._line_number = 0
+        self._drafts: dict[str, Draft] = {}  # by writer
+        self._reports: dict[str, SanitizerReport] = {}  # by fingerprint
+        self._counts: Counter[str] = Counter()
+        self._problems: dict[str, Problem] = {}
+        self._escaped = False
+
+    def feed(self, chunk: bytes) -> None:
+        for start in range(0, len(chunk), _BLOCK_BYTES):
+            data = self._partial_line + chunk[start : start + _BLOCK_BYTES]
+            lines, newline, self._partial_line = data.rpartition(b"\n")
+            self._scan(lines + newline)
+            if len(self._partial_line) > _BLOCK_BYTES:
+                self._scan(self._partial_line)
+                self._partial_line = self._partial_line[-_OVERLAP_BYTES:]
+
+    def reports(self) -> tuple[SanitizerReport, ...]:
+        """One for each bug, in the order of their first reports. This ends the stream."""
+        self._end_stream()
+        return tuple(
+            report.model_copy(update={"count": self._counts[fingerprint]})
+            for fingerprint, report in self._reports.items()
+        )
+
+    def problems(self) -> tuple[Problem, ...]:
+        """Why the absence of reports proves nothing. This ends the stream."""
+        self._end_stream()
+        return tuple(self._problems.values())
+
+    def scan_files(self, folder: Path) -> None:
+        """A file may be a copy of the output, so a bug's count is the larger of the two."""
+        self._end_stream()
+        in_output, self._counts = self._counts, Counter()
+        try:
+            for path in files_inside(folder):
+                self._scan_file(folder, path)
+        except OSError as error:
+            message = f"the results could not be searched for sanitizer reports: {error}"
+            self._note(Problem(blame=Blame.HOST, reason="results-unreadable", message=message))
+        self._counts |= in_output
+
+    def _scan_file(self, folder: Path, path: str) -> None:
+        stream = open_inside(folder, path)
+        if stream is None:
+            return
+        self._escaped = path.lower().endswith(".xml")
+        with stream:
+            # A NUL marks a core dump or a program, which holds the runtime's own strings.
+            while (block := stream.read(_BLOCK_BYTES)) and not block.count(0) > len(block) // 100:
+                self.feed(block)
+        self._end_stream()
+        self._escaped = False
+
+    def _end_stream(self) -> None:
+        self._scan(self._partial_line)
+        self._partial_line = b""
+        for writer in list(self._drafts):
+            self._finish(writer)
+
+    def _scan(self, lines: bytes) -> None:
+        if not self._drafts and not any(needle in lines for needle in NEEDLES):
+            return
+        for raw in lines.splitlines():
+            notable = _NEEDLE.search(raw) is not None
+            if notable or self._drafts:
+                self._read_line(raw.decode(errors="replace"), notable)
+
+    def _read_line(self, line: str, notable: bool) -> None:
+        self._line_number += 1
+        for writer, draft in list(self._drafts.items()):
+            if draft.is_abandoned(self._line_number):
+                self._finish(writer)
+        line = without_colours(html.unescape(line) if self._escaped else line)
+        prefix = _WRITER.match(line)
+        writer = prefix[0] if prefix else ""
+        line = line.removeprefix(writer)
+        if notable and self._read_notable_line(writer, line):
+            return
+        if current := self._drafts.get(writer):
+            if current.starts_another_leak(line):
+                self._begin(writer, Draft(current.header, line, self._line_number))
+            else:
+                current.add(line, self._line_number)
+
+    def _read_notable_line(self, writer: str, line: str) -> bool:
+        if header := parse_header(line):
+            self._begin(writer, Draft(header, line, self._line_number))
+        elif summary := parse_summary(line):
+            # Alone, it is what `tail` or `grep` left of a report.
+            if writer not in self._drafts and not self._kept(summary.tool):
+                self._begin(writer, Draft(summary, line, self._line_number))
+            self._finish(writer)
+        elif problem := parse_failure(line):
+            self._note(problem)
+        else:
+            return False
+        return True
+
+    def _begin(self, writer: str, draft: Draft) -> None:
+        self._finish(writer)
+        if len(self._drafts) >= _MAX_WRITERS:
+            self._finish(next(iter(self._drafts)))
+        self._drafts[writer] = draft
+
+    def _finish(self, writer: str) -> None:
+        if writer not in self._drafts:
+            return
+        report = self._drafts.pop(writer).report()
+        if report.fingerprint in self._reports or self._kept(report.tool) < MAX_REPORTS_PER_TOOL:
+            self._reports.setdefault(report.fingerprint, report)
+            self._counts[report.fingerprint] += 1
+
+    def _kept(self, tool: str) -> int:
+        return sum(report.tool == tool for report in self._reports.values())
+
+    def _note(self, problem: Problem) -> None:
+        if len(self._problems) < _MAX_PROBLEMS:
+            self._problems.setdefault(problem.message, problem)
+
+
+def collect(results_dir: Path, scanner: SanitizerScanner) -> tuple[SanitizerReport, ...]:
+    """The reports in the output that `scanner` was fed, and in any text file of the results."""
+    scanner.scan_files(results_dir)
+    return scanner.reports()
