@@ -35,8 +35,10 @@ class PinnedFile(Message):
     sha256: Sha256
     size_bytes: int | None = None
     # Set when the digest was taken on trust from a checksum file or an index: the source's own
-    # mark of this version of the file (such as an ETag), or "" if it gives none.
+    # mark of this version of the file (an ETag). A file that has none is hashed instead.
     stamp: str | None = None
+    # Set when a checksum file or an index contradicts the bytes: fails each job that uses the file.
+    fault: str | None = None
 
 
 class Part(Message):
@@ -61,6 +63,7 @@ class Inputs(Message):
     archives: tuple[PinnedFile, ...] = ()  # flattened into the job's private tree
     parts: tuple[Part, ...] = ()  # each laid out as a read-only folder
     checkout: Checkout | None = None
+    allowed_sources: tuple[str, ...] | None = None  # the server's prefixes; None: anything
 
     @property
     def key(self) -> str:
