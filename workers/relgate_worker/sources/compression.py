@@ -1,0 +1,37 @@
+"""Unpacking an index, whichever way it was compressed."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import zstandard
+
+from relgate_worker.deadline import Deadline
+from relgate_worker.sources.locations import shown
+from relgate_worker.sources.scheme import CHUNK_BYTES, BadSourceError
+from relgate_worker.sources.transfer import collect
+
+_READERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ": lzma.open,
+    b"BZh": bz2.open,
+    b"\x28\xb5\x2f\xfd": lambda packed: zstandard.ZstdDecompressor().stream_reader(
+        packed, read_across_frames=True
+    ),
+}
+
+
+def expand(content: bytes, url: str, deadline: Deadline) -> bytes:
+    reader = next((read for magic, read in _READERS.items() if content.startswith(magic)), None)
+    if reader is None:
+        return content
+    try:
+        with reader(io.BytesIO(content)) as stream:
+            return collect(iter(partial(stream.read, CHUNK_BYTES), b""), url, deadline)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
+        raise BadSourceError(f"the index {shown(url)} is damaged: {error}") from None

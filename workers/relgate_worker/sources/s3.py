@@ -1,0 +1,140 @@
+"""Objects in S3, or in a store that speaks its protocol."""
+
+import os
+import posixpath
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import boto3
+import botocore.session
+from botocore import UNSIGNED, exceptions
+from botocore.config import Config
+
+from relgate_worker.deadline import Deadline
+from relgate_worker.errors import ProblemError
+from relgate_worker.protocol.message import Blame
+from relgate_worker.sources.locations import AllowList, split_s3
+from relgate_worker.sources.scheme import (
+    CHUNK_BYTES,
+    Body,
+    DeniedError,
+    Listed,
+    MissingError,
+    TransientError,
+)
+from relgate_worker.sources.transfer import with_retries
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+    from mypy_boto3_s3.type_defs import ListObjectsV2OutputTypeDef
+
+PAGE_KEYS = 1000
+
+_TRANSIENT = (
+    exceptions.ConnectionError,
+    exceptions.HTTPClientError,
+    exceptions.IncompleteReadError,
+)
+
+
+class S3:
+    def __init__(self, allowed: AllowList) -> None:
+        self._allowed = allowed
+        self._lock = threading.Lock()
+        self._connected: S3Client | None = None
+
+    def list(
+        self, location: str, *, top_only: bool, repositories: bool, deadline: Deadline
+    ) -> Iterator[Listed]:
+        self._allowed.require(location)
+        bucket, key = split_s3(location)
+        prefix = key.rstrip("/") + "/" if key else ""
+        query: dict[str, Any] = {"Bucket": bucket, "Prefix": prefix, "MaxKeys": PAGE_KEYS}
+        if top_only:
+            query["Delimiter"] = "/"
+        is_folder = False
+        while True:
+            page = with_retries(partial(self._page, location, query), location, deadline)
+            is_folder = is_folder or bool(page.get("Contents") or page.get("CommonPrefixes"))
+            for item in page.get("Contents", ()):
+                if not item["Key"].endswith("/"):  # a folder's marker
+                    path, url = item["Key"].removeprefix(prefix), f"s3://{bucket}/{item['Key']}"
+                    yield Listed(path, url, size_bytes=item["Size"], stamp=item.get("ETag"))
+            if not page.get("IsTruncated"):
+                break
+            query["ContinuationToken"] = page["NextContinuationToken"]
+        if not is_folder:
+            if key == prefix:
+                raise MissingError(location)
+            yield Listed(posixpath.basename(key), location)
+
+    def describe(self, file: Listed) -> Listed:
+        return file  # the listing has said it all
+
+    @contextmanager
+    def open(self, url: str, offset: int) -> Iterator[Body]:
+        self._allowed.require(url)
+        bucket, key = split_s3(url)
+        rest: dict[str, Any] = {"Range": f"bytes={offset}-"} if offset else {}
+        with _explained(url):
+            found = self._client().get_object(Bucket=bucket, Key=key, **rest)
+            start = offset if "ContentRange" in found else 0
+            stream = found["Body"]
+            try:
+                size_bytes = start + found["ContentLength"] if "ContentLength" in found else None
+                yield Body(stream.iter_chunks(CHUNK_BYTES), start, size_bytes, found.get("ETag"))
+            finally:
+                stream.close()
+
+    def _page(self, location: str, query: dict[str, Any]) -> "ListObjectsV2OutputTypeDef":
+        with _explained(location):
+            return self._client().list_objects_v2(**query)
+
+    def _client(self) -> "S3Client":
+        with self._lock:
+            self._connected = self._connected or _connect()
+            return self._connected
+
+
+def _connect() -> "S3Client":
+    session = botocore.session.get_session()
+    # Off EC2, asking for an instance's role costs seconds and goes to an address nobody chose.
+    if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() != "false":
+        session.get_component("credential_provider").remove("iam-role")
+    config = Config(
+        connect_timeout=10,
+        read_timeout=30,
+        retries={"total_max_attempts": 1},  # ours know the deadline
+        max_pool_connections=32,
+        defaults_mode="standard",  # `auto` would ask the instance for its region
+        response_checksum_validation="when_required",  # every byte is checked against its pin
+    )
+    if session.get_credentials() is None:
+        config = config.merge(Config(signature_version=UNSIGNED))
+    try:
+        return boto3.Session(botocore_session=session).client("s3", config=config)
+    except ValueError:
+        raise DeniedError("S3", "AWS_ENDPOINT_URL or the region is not valid") from None
+
+
+@contextmanager
+def _explained(url: str) -> Iterator[None]:
+    try:
+        yield
+    except exceptions.ClientError as error:
+        # Only the code is repeated: a refusal's text can hold the access key and the signature.
+        code = error.response.get("Error", {}).get("Code")
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
+        if status == 404:
+            raise MissingError(url) from None
+        if status >= 500 or status in (408, 429) or code == "RequestTimeout":
+            raise TransientError(f"HTTP {status} {code}") from None
+        raise DeniedError(url, f"check this host's AWS credentials and region ({code})") from None
+    except _TRANSIENT as error:
+        raise TransientError(f"the connection to S3 failed ({type(error).__name__})") from None
+    except exceptions.BotoCoreError as error:
+        message = f"cannot read {url}: check this host's AWS settings ({type(error).__name__})"
+        raise ProblemError(Blame.HOST, "source-denied", message) from None

@@ -1,0 +1,132 @@
+"""Bounded retries, and downloads that go on from where they broke off."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import TypeVar
+
+from relgate_worker.deadline import Deadline
+from relgate_worker.errors import ProblemError
+from relgate_worker.protocol.inputs import PinnedFile
+from relgate_worker.protocol.message import Blame
+from relgate_worker.sources.locations import shown
+from relgate_worker.sources.scheme import (
+    MAX_INDEX_BYTES,
+    Body,
+    ChangedError,
+    LimitError,
+    MissingError,
+    Scheme,
+    TransientError,
+)
+
+RETRY_DELAYS_S = (0.2, 1.0, 3.0, 10.0)
+
+Opener = Callable[[int], AbstractContextManager[Body]]
+T = TypeVar("T")
+
+
+def with_retries(action: Callable[[], T], url: str, deadline: Deadline) -> T:
+    failures = 0
+    while True:
+        deadline.check()
+        try:
+            return action()
+        except TransientError as error:
+            failures += 1
+            _wait_or_give_up(failures, error, url, deadline)
+
+
+def _wait_or_give_up(failures: int, error: TransientError, url: str, deadline: Deadline) -> None:
+    if failures > len(RETRY_DELAYS_S):
+        message = f"cannot read {shown(url)} after {failures} tries: {error}"
+        raise ProblemError(Blame.HOST, "source-unreachable", message) from None
+    deadline.sleep(RETRY_DELAYS_S[failures - 1])
+
+
+class Download:
+    """A file's bytes, each once. Only tries that bring nothing new count against the bound."""
+
+    def __init__(
+        self, opener: Opener, url: str, deadline: Deadline, expected_bytes: int | None = None
+    ) -> None:
+        self._opener = opener
+        self._url = url
+        self._deadline = deadline
+        self._expected_bytes = expected_bytes
+        self.size_bytes = 0
+        self.stamp: str | None = None
+
+    def __iter__(self) -> Iterator[bytes]:
+        failures = 0
+        while True:
+            self._deadline.check()
+            before = self.size_bytes
+            try:
+                yield from self._rest()
+                return
+            except TransientError as error:
+                failures = 1 if self.size_bytes > before else failures + 1
+                _wait_or_give_up(failures, error, self._url, self._deadline)
+
+    def _rest(self) -> Iterator[bytes]:
+        if self.size_bytes and self.size_bytes == self._expected_bytes:
+            return
+        with self._opener(self.size_bytes) as body:
+            if self.size_bytes and self.stamp and body.stamp and body.stamp != self.stamp:
+                raise ChangedError(shown(self._url), "it was replaced during a download")
+            self.stamp = body.stamp
+            position = body.offset
+            if position > self.size_bytes:
+                raise TransientError("the server resumed at the wrong place")
+            for chunk in body.chunks:
+                self._deadline.check()
+                fresh = chunk[self.size_bytes - position :]
+                position += len(chunk)
+                self.size_bytes += len(fresh)
+                yield fresh
+            promised = self._expected_bytes if body.size_bytes is None else body.size_bytes
+            if promised is not None and position < promised:
+                raise TransientError(f"it ended after {position} of {promised} bytes")
+
+
+def read_index(scheme: Scheme, url: str, deadline: Deadline) -> bytes:
+    return collect(iter(Download(partial(scheme.open, url), url, deadline)), url, deadline)
+
+
+def collect(chunks: Iterator[bytes], url: str, deadline: Deadline) -> bytes:
+    content = bytearray()
+    for chunk in chunks:
+        deadline.check()
+        content += chunk
+        if len(content) > MAX_INDEX_BYTES:
+            raise LimitError(f"the index {shown(url)}", f"{MAX_INDEX_BYTES // 2**20} MiB")
+    return bytes(content)
+
+
+def verified(opener: Opener, file: PinnedFile, deadline: Deadline) -> Iterator[bytes]:
+    """The file's bytes. Use none of them before the last: a mismatch is raised at the end."""
+    where = shown(file.url)
+    download = Download(opener, file.url, deadline, file.size_bytes)
+    digest = hashlib.sha256()
+    try:
+        for chunk in download:
+            if file.size_bytes is not None and download.size_bytes > file.size_bytes:
+                raise ChangedError(where, f"it has grown past {file.size_bytes} bytes")
+            digest.update(chunk)
+            yield chunk
+    except MissingError:
+        raise ChangedError(where, "it is gone") from None
+    found = digest.hexdigest()
+    if found == file.sha256:
+        return
+    if file.stamp and file.stamp == download.stamp:
+        raise ProblemError(
+            Blame.CANDIDATE, "checksum-mismatch", contradiction(file.path, found, file.sha256)
+        )
+    raise ChangedError(where, f"its SHA-256 is {found}, not {file.sha256}")
+
+
+def contradiction(path: str, found: str, claimed: str) -> str:
+    return f"{path} has SHA-256 {found}, but its checksum file or index says {claimed}"

@@ -1,0 +1,167 @@
+"""A folder of entries that are built once, never changed, and evicted when unused.
+
+entries/KEY/data         a file or a tree; complete, since it arrives by one rename
+entries/KEY/entry.json   its size, and the entries whose files it links to
+holds/HOLDER             the keys that may not be evicted
+work/KEY.RANDOM          an entry on its way in or out
+"""
+
+import hashlib
+import json
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from relgate_worker.cleanup import remove_tree
+from relgate_worker.deadline import Deadline
+from relgate_worker.errors import ProblemError
+from relgate_worker.staging.locks import locked, locked_if_free
+
+_LAYOUT = "1"  # raise when an entry's content would differ
+_LEDGER = "ledger"  # the lock that keeps a new hold and an eviction apart
+
+
+@cache
+def _boot_id() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text()
+
+
+def cache_key(kind: str, *facts: str) -> str:
+    """Entries are not flushed to disk, so none from before a reboot or power cut is found again."""
+    digest = hashlib.sha256(json.dumps([_LAYOUT, _boot_id(), *facts]).encode()).hexdigest()
+    return f"{kind}-{digest[:40]}"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    key: str
+    build: Callable[[Path], int]  # creates the path; returns the bytes that it adds to the disk
+    links_to: Sequence["Recipe"] = ()
+
+
+@dataclass(frozen=True)
+class _Entry:
+    size_bytes: int
+    links_to: list[str]
+    used_at: int
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self._entries, self._holds, self._locks, self._work = (
+            folder / name for name in ("entries", "holds", "locks", "work")
+        )
+        for subfolder in (self._entries, self._holds, self._locks, self._work):
+            subfolder.mkdir(mode=0o700, exist_ok=True)
+        self._failures: dict[tuple[str, str], tuple[float, ProblemError]] = {}
+
+    def path(self, key: str) -> Path:
+        return self._entries / key / "data"
+
+    def has(self, key: str) -> bool:
+        return self.path(key).exists()
+
+    def locked(self, name: str, deadline: Deadline) -> AbstractContextManager[None]:
+        return locked(self._locks / name, deadline)
+
+    def ensure(self, recipe: Recipe, asker: str, deadline: Deadline) -> Path:
+        """The entry, which the caller must hold, built if need be.
+
+        Those with the same `asker` who waited for a build share its failure, so that forty jobs
+        do not each wait out the retries of a source that is down.
+        """
+        if not self.has(recipe.key):
+            asked_at = time.monotonic()
+            with self.locked(recipe.key, deadline):
+                failed_at, failure = self._failures.get((recipe.key, asker), (0.0, None))
+                if failure and failed_at > asked_at:
+                    raise ProblemError(**dict(failure.problem))
+                try:
+                    if not self.has(recipe.key):
+                        self._build(recipe)
+                except ProblemError as error:
+                    deadline.check()  # the builder's own time limit is nobody else's
+                    self._remember(recipe.key, asker, error)
+                    raise
+        now_ns = time.time_ns()
+        os.utime(self._entries / recipe.key, ns=(now_ns, now_ns))
+        return self.path(recipe.key)
+
+    def _remember(self, key: str, asker: str, error: ProblemError) -> None:
+        now = time.monotonic()
+        recent = {name: kept for name, kept in self._failures.copy().items() if kept[0] > now - 60}
+        self._failures = recent | {(key, asker): (now, ProblemError(**dict(error.problem)))}
+
+    def _build(self, recipe: Recipe) -> None:
+        folder = self._scratch(recipe.key)
+        folder.mkdir()
+        try:
+            size_bytes = recipe.build(folder / "data")
+            record = {"size_bytes": size_bytes, "links_to": [base.key for base in recipe.links_to]}
+            (folder / "entry.json").write_text(json.dumps(record))
+            remove_tree(self._entries / recipe.key, None)  # what a deletion by hand has left
+            folder.rename(self._entries / recipe.key)
+        finally:
+            remove_tree(folder, None)
+
+    def _scratch(self, key: str) -> Path:
+        return self._work / f"{key}.{uuid.uuid4().hex}"
+
+    def hold(self, holder: str, keys: Iterable[str]) -> None:
+        with self.locked(_LEDGER, Deadline()):
+            (self._holds / holder).write_text("\n".join(keys))
+
+    def let_go(self, holder: str) -> None:
+        with self.locked(_LEDGER, Deadline()):
+            (self._holds / holder).unlink(missing_ok=True)
+
+    def holders(self) -> set[str]:
+        return {hold.name for hold in self._holds.iterdir()}
+
+    def trim(self, max_bytes: int) -> int:
+        """Evicts what nobody holds, longest unused first. Returns the size of what is left."""
+        with self.locked(_LEDGER, Deadline()):
+            held = {key for hold in self._holds.iterdir() for key in hold.read_text().split()}
+            entries = {folder.name: _read_entry(folder) for folder in self._entries.iterdir()}
+            size_bytes = sum(entry.size_bytes for entry in entries.values())
+            evicted = []
+            for key in _eviction_order(entries):
+                if size_bytes > max_bytes and key not in held:
+                    evicted.append((self._entries / key).rename(self._scratch(key)))
+                    size_bytes -= entries[key].size_bytes
+        for folder in evicted:
+            with self.locked(folder.name, Deadline()):
+                remove_tree(folder, None)
+        return size_bytes
+
+    def sweep(self) -> None:
+        """Removes what a killed process left half built or half evicted."""
+        for folder in self._work.iterdir():
+            with (
+                locked_if_free(self._locks / folder.stem) as not_building,
+                locked_if_free(self._locks / folder.name) as not_evicting,
+            ):
+                if not_building and not_evicting:
+                    remove_tree(folder, None)
+
+
+def _read_entry(folder: Path) -> _Entry:
+    try:
+        record = json.loads((folder / "entry.json").read_text())
+        return _Entry(record["size_bytes"], record["links_to"], folder.stat().st_mtime_ns)
+    except (OSError, ValueError):
+        return _Entry(2**62, [], 0)  # lost in a power cut: of unknown size, and the first to go
+
+
+def _eviction_order(entries: Mapping[str, _Entry]) -> list[str]:
+    """An entry goes only after those that link to it: until then, it would free nothing."""
+    used_at = {key: entry.used_at for key, entry in entries.items()}
+    for entry in entries.values():
+        for base in entry.links_to:
+            used_at[base] = max(used_at.get(base, 0), entry.used_at)
+    return sorted(entries, key=lambda key: (used_at[key], not entries[key].links_to))

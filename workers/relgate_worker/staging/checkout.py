@@ -1,0 +1,142 @@
+"""Sources at one commit. The candidate chooses the URL, so git trusts nothing that it sends."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from relgate_worker.cleanup import remove_tree
+from relgate_worker.deadline import Deadline
+from relgate_worker.errors import ProblemError
+from relgate_worker.protocol.inputs import Checkout
+from relgate_worker.protocol.message import Blame
+from relgate_worker.sources import Sources
+from relgate_worker.sources.locations import normalize, scheme_of, shown
+from relgate_worker.sources.scheme import DeniedError, MissingError, TransientError
+from relgate_worker.sources.transfer import with_retries
+from relgate_worker.staging.programs import ProgramError, run_program
+
+_FULL_HASH_DIGITS = 40
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.autocrlf=false",
+    "credential.interactive=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "fetch.recurseSubmodules=false",
+    "fetch.unpackLimit=1",
+    "submodule.recurse=false",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=60",
+)
+_VARIABLES = {
+    "GIT_ALLOW_PROTOCOL": "https:http:file:ssh",  # ssh only by the host's own `url.*.insteadOf`
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_LFS_SKIP_SMUDGE": "1",
+}
+# These would point git at the repository of whatever started relgate.
+_INHERITED = re.compile(r"GIT_(\w*DIR\w*|WORK_TREE|INDEX_FILE|NAMESPACE|SHALLOW_FILE|GRAFT_FILE)")
+_NO_SUCH_COMMIT = re.compile(r"not our ref|unadvertised object|couldn't find remote ref")
+_NO_SUCH_REPOSITORY = re.compile(r"repository '.*' not found|does not appear to be a git repo")
+_DENIED = re.compile(r"Authentication failed|could not read|unable to get password|error: 40[13]")
+
+
+def check_out(checkout: Checkout, dest: Path, sources: Sources, deadline: Deadline) -> None:
+    """Leaves a shallow repository with no remote in `dest`. Submodules are not fetched."""
+    commit = checkout.commit.lower()
+    git = _Git(dest, normalize(checkout.url), sources, deadline)
+    try:
+        if len(commit) < _FULL_HASH_DIGITS:
+            git.start()
+            git.fetch_history("--filter=tree:0")  # commits alone are enough to find it
+            commit = git.find(commit)
+        git.start()
+        try:
+            git.fetch("--depth=1", commit)
+        except ProgramError:  # an old server gives commits only by the name of a branch or tag
+            git.fetch_history()
+        git.run("checkout", "--quiet", "--detach", git.find(commit))
+        git.run("remote", "remove", "origin")
+    except ProgramError as error:
+        message = f"cannot check out {commit} of {shown(checkout.url)}: {_last_words(error)}"
+        raise ProblemError(Blame.CANDIDATE, "checkout-failed", message) from None
+    (dest / ".git/FETCH_HEAD").unlink(missing_ok=True)
+
+
+class _Git:
+    def __init__(self, folder: Path, url: str, sources: Sources, deadline: Deadline) -> None:
+        self._folder = folder
+        self._url = url
+        self._deadline = deadline
+        # git would follow a redirect without showing us where to.
+        redirects = "false" if sources.allowed.restricts else "initial"
+        settings = (*_SETTINGS, f"http.followRedirects={redirects}")
+        self._options = [word for setting in settings for word in ("-c", setting)]
+        inherited = {
+            name: os.environ[name] for name in os.environ if not _INHERITED.fullmatch(name)
+        }
+        self._env = inherited | _VARIABLES
+        if scheme_of(url) == "file":
+            for place in (f"{url}/.git", f"{url}.git"):  # git looks at these too
+                if os.path.lexists(place):
+                    sources.allowed.require(os.path.realpath(place), reached_from=url)
+
+    def run(self, *arguments: str) -> str:
+        command = ["git", "-C", str(self._folder), *self._options, *arguments]
+        return run_program(command, self._deadline, self._env)
+
+    def start(self) -> None:
+        remove_tree(self._folder, None)
+        self._folder.mkdir()
+        self.run("init", "--quiet", "--template=")
+        self.run("remote", "add", "--", "origin", self._url)
+
+    def fetch_history(self, *options: str) -> None:
+        everything = ("+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*")
+        self.fetch(*options, *everything)
+
+    def fetch(self, *arguments: str) -> None:
+        with_retries(lambda: self._fetch_once(*arguments), self._url, self._deadline)
+
+    def _fetch_once(self, *arguments: str) -> None:
+        try:
+            self.run("fetch", "--quiet", "--no-tags", "origin", *arguments)
+        except ProgramError as error:
+            raise self._explain(error) from None
+
+    def _explain(self, error: ProgramError) -> Exception:
+        text, where = str(error), shown(self._url)
+        if _NO_SUCH_COMMIT.search(text) or "dumb http" in text:
+            return error
+        if _NO_SUCH_REPOSITORY.search(text):
+            if scheme_of(self._url) == "file":
+                message = f"this host has no git repository at {where}; name one by its URL"
+                return ProblemError(Blame.HOST, "source-unreachable", message)
+            return MissingError(where)
+        if _DENIED.search(text) or "dubious ownership" in text:
+            return DeniedError(where, f"check the name and git's settings ({_last_words(error)})")
+        if re.search(r"error: 30\d", text):
+            return ProgramError(
+                "it redirects, which could leave the allowed sources; use its new URL"
+            )
+        return TransientError(_last_words(error))
+
+    def find(self, prefix: str) -> str:
+        """Looks among objects only: `rev-parse` alone would prefer a branch named like the hash."""
+        commits = []
+        for name in self.run("rev-parse", f"--disambiguate={prefix}").split():
+            with suppress(ProgramError):
+                if self.run("cat-file", "-t", name).strip() == "commit":
+                    commits.append(name)
+        if len(commits) == 1:
+            return commits[0]
+        advice = "; give its full hash" if len(prefix) < _FULL_HASH_DIGITS else ""
+        found = "several commits start so" if commits else "no branch or tag has that commit"
+        raise ProgramError(found + advice)
+
+
+def _last_words(error: ProgramError) -> str:
+    lines = str(error).splitlines()
+    line = next((line for line in lines if line.startswith("fatal: ")), lines[-1])
+    return re.sub(r"\w+://[^\s']+", lambda url: shown(url[0]), line.removeprefix("fatal: "))[:300]

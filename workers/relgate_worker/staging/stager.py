@@ -1,0 +1,223 @@
+"""Staging a job's inputs on this host, and letting go of them afterwards."""
+
+import json
+import re
+import shutil
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TypeVar
+
+from docker import DockerClient
+from docker.errors import DockerException
+from docker.types import Mount
+
+from relgate_worker.cleanup import remove_tree
+from relgate_worker.deadline import Deadline
+from relgate_worker.errors import ProblemError
+from relgate_worker.protocol.inputs import Inputs, PinnedFile
+from relgate_worker.protocol.jobs import ARTIFACTS_DIR, CHECKOUT_DIR, PARTS_DIR
+from relgate_worker.protocol.message import Blame
+from relgate_worker.sources import Sources
+from relgate_worker.staging.cache import Cache
+from relgate_worker.staging.fetcher import Fetcher, Sightings, ThroughServer
+from relgate_worker.staging.programs import DISK_FULL_ERRORS, ProgramError
+from relgate_worker.staging.recipes import Recipes
+from relgate_worker.staging.staged import Staged
+from relgate_worker.staging.views import Views
+
+_PLAIN_NAME = re.compile(r"\w[\w.:+-]{0,199}")
+_PREFETCH = ".prefetch-"  # begins a holder that no attempt can be named like
+_MAX_FAULTS_NAMED = 5
+
+T = TypeVar("T")
+
+
+class Stager:
+    """Safe across threads. The cache passes `max_bytes` only for what jobs are using.
+
+    With no `docker`, each view is a copy.
+    """
+
+    def __init__(
+        self,
+        cache_dir: Path,
+        docker: DockerClient | None,
+        *,
+        max_bytes: int,
+        through_server: ThroughServer | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> None:
+        self._folder = cache_dir.resolve()
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._jobs = self._folder / "jobs"
+        self._jobs.mkdir(mode=0o700, exist_ok=True)
+        self._docker = docker
+        self._max_bytes = max_bytes
+        self._through_server = through_server
+        self._cache = Cache(self._folder)
+        self._views = Views(docker, labels or {})
+        self._sources = lru_cache(maxsize=4)(Sources)
+        self._sightings: Sightings = {}
+        self._ready: dict[str, list[str]] = {}  # `Inputs.key`: the entries that it needs
+        for holder in self._cache.holders():
+            if holder.startswith(_PREFETCH):
+                self._cache.let_go(holder)
+        with suppress(OSError, ProblemError):  # a disk in trouble is told to the first job
+            self._cache.sweep()
+        self._may_be_over_cap = True
+
+    def stage(self, attempt: str, inputs: Inputs, deadline: Deadline) -> Staged:
+        """Fresh views each time. After a failure, nothing is left to release."""
+        folder = self._jobs / _plain(attempt)
+        return self._guarded(
+            partial(self._stage, folder, inputs, deadline), undo=partial(self.release, attempt)
+        )
+
+    def prefetch(self, inputs: Inputs, deadline: Deadline) -> None:
+        holder = _PREFETCH + uuid.uuid4().hex
+        let_go = partial(self._let_go, holder)
+        self._guarded(partial(self._fill, holder, inputs, deadline), undo=let_go)
+        let_go()
+
+    def parts_of(self, attempt: str, inputs: Inputs) -> Mapping[str, Path]:
+        """The `Staged.parts` of an attempt that is held, though an earlier process staged it."""
+        if not inputs.parts:
+            return {}
+        with suppress(OSError, ValueError):
+            keys = json.loads((self._jobs / _plain(attempt) / "parts.json").read_text())
+            if all(map(self._cache.has, keys.values())):
+                return {name: self._cache.path(key) for name, key in keys.items()}
+        message = f"the inputs of attempt {attempt} are no longer in {self._folder}"
+        raise ProblemError(Blame.HOST, "staging-lost", message)
+
+    def release(self, attempt: str) -> None:
+        """Call once the attempt's container is removed. Harmless when repeated."""
+        self._remove_views(self._jobs / _plain(attempt))
+        self._let_go(attempt)
+
+    def holders(self) -> set[str]:
+        holders = self._cache.holders() | {folder.name for folder in self._jobs.iterdir()}
+        return {holder for holder in holders if not holder.startswith(_PREFETCH)}
+
+    def staged_keys(self) -> tuple[str, ...]:
+        for inputs_key, entries in self._ready.copy().items():
+            if not all(map(self._cache.has, entries)):
+                self._ready.pop(inputs_key, None)
+        return tuple(self._ready.copy())
+
+    def _stage(self, folder: Path, inputs: Inputs, deadline: Deadline) -> Staged:
+        self._remove_views(folder)
+        folder.mkdir()
+        recipes = self._fill(folder.name, inputs, deadline)
+        keys = {name: recipe.key for name, recipe in recipes.parts.items()}
+        if keys:
+            (folder / "parts.json").write_text(json.dumps(keys))
+        parts = {name: self._cache.path(key) for name, key in keys.items()}
+        tree = self._cache.path(recipes.tree.key) if recipes.tree else None
+        mounts = [self._views.create(tree, folder / "artifacts", ARTIFACTS_DIR, deadline)]
+        for name, path in parts.items():
+            target = f"{PARTS_DIR}/{_plain(name)}"
+            mounts.append(Mount(target, str(path), type="bind", read_only=True))
+        if recipes.checkout:
+            sources = self._cache.path(recipes.checkout.key)
+            mounts.append(self._views.create(sources, folder / "checkout", CHECKOUT_DIR, deadline))
+        return Staged(parts, mounts, tree)
+
+    def _fill(self, holder: str, inputs: Inputs, deadline: Deadline) -> Recipes:
+        files = [*inputs.archives, *(file for part in inputs.parts for file in part.files)]
+        _refuse_faults(files)
+        sources = self._sources(inputs.allowed_sources)
+        fetcher = Fetcher(
+            inputs.candidate, sources, self._through_server, self._cache, self._sightings, deadline
+        )
+        recipes = Recipes(inputs, self._cache, sources, fetcher, deadline)
+        if not recipes.wanted:
+            return recipes
+        self._cache.hold(holder, recipes.keys)
+        entries = [recipe.key for recipe in recipes.wanted]
+        is_cold = not all(map(self._cache.has, entries))
+        try:
+            for recipe in recipes.wanted:
+                recipes.ensure(recipe)
+        finally:
+            self._may_be_over_cap |= is_cold
+        for file in files:
+            fetcher.confirm(file)
+        self._ready[inputs.key] = entries
+        if is_cold:
+            self._trim()
+        return recipes
+
+    def _remove_views(self, folder: Path) -> None:
+        if not folder.exists():
+            return
+        try:
+            for view in folder.iterdir():
+                self._views.remove(view.with_suffix(""))
+        except (DockerException, OSError) as error:
+            message = f"cannot remove the staged files in {folder}: {error}"
+            raise ProblemError(Blame.HOST, "cleanup-failed", message) from None
+        remove_tree(folder, self._docker)
+
+    def _let_go(self, holder: str) -> None:
+        self._cache.let_go(holder)
+        self._trim()
+
+    def _trim(self) -> None:
+        if self._may_be_over_cap:
+            self._may_be_over_cap = False
+            if self._cache.trim(self._max_bytes) > self._max_bytes:
+                self._may_be_over_cap = True
+
+    def _guarded(self, work: Callable[[], T], undo: Callable[[], None]) -> T:
+        """On a full disk, evicts all that is unused and tries once more."""
+        for is_last_try in (False, True):
+            try:
+                return work()
+            except BaseException as error:
+                is_full = _is_disk_full(error)
+                if is_last_try or not is_full:
+                    with suppress(ProblemError, OSError):  # the first fault is the one to tell
+                        undo()
+                if is_full:
+                    with suppress(ProblemError, OSError):
+                        self._cache.trim(0)
+                elif isinstance(error, OSError | DockerException | ProgramError):
+                    message = f"cannot stage in {self._folder}: {error}"
+                    raise ProblemError(Blame.HOST, "staging-failed", message) from None
+                else:
+                    raise
+        disk = shutil.disk_usage(self._folder)
+        raise ProblemError(
+            Blame.HOST,
+            "disk-full",
+            f"the job's inputs do not fit in {self._folder}, which has {_amount(disk.free)} free "
+            f"of {_amount(disk.total)}; free some space, or move the worker's `--data`",
+        )
+
+
+def _is_disk_full(error: BaseException) -> bool:
+    if isinstance(error, ProblemError):
+        return error.problem.reason == "disk-full"
+    return isinstance(error, OSError) and error.errno in DISK_FULL_ERRORS
+
+
+def _amount(size_bytes: int) -> str:
+    return f"{size_bytes / 1e9:.1f} GB" if size_bytes >= 1e9 else f"{size_bytes / 1e6:.1f} MB"
+
+
+def _refuse_faults(files: list[PinnedFile]) -> None:
+    faults = list(dict.fromkeys(file.fault for file in files if file.fault))
+    if len(faults) > _MAX_FAULTS_NAMED:
+        faults[_MAX_FAULTS_NAMED:] = [f"and {len(faults) - _MAX_FAULTS_NAMED} more"]
+    if faults:
+        raise ProblemError(Blame.CANDIDATE, "checksum-mismatch", "; ".join(faults))
+
+
+def _plain(name: str) -> str:
+    if not _PLAIN_NAME.fullmatch(name):
+        raise ProblemError(Blame.PLAN, "bad-name", f"{name[:80]!a} cannot be a folder's name")
+    return name
