@@ -108,6 +108,7 @@ class JobSpec(Message):
     timeout_s: float = 3600
     staging_timeout_s: float = 3600
     results: tuple[str, ...] = ()  # patterns of JUnit files under RESULTS_DIR
+    min_tests: int = 1  # that must be executed, where `results` is given
     list_tests: str | None = None  # a command that prints every test of the suite
     preload_sanitizer: bool = False
     suppressions: dict[str, str] = {}  # asan, lsan, ubsan or tsan: the file's text

@@ -1,0 +1,1 @@
+"""The outside world: files, Redis, Celery, GitHub and keys."""

@@ -1,0 +1,166 @@
+"""JSON and YAML text into a `Document`, within stated limits."""
+
+import codecs
+import json
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ruamel.yaml import YAML
+from ruamel.yaml import events as yaml_events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from relgate.core.documents import Document, DocumentError, KeyPath
+from relgate.core.errors import RefusedError, TooLargeError
+
+MAX_DOCUMENT_BYTES = 2**20
+MAX_DEPTH = 32
+MAX_VALUES = 200_000  # with every alias written out
+
+_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+def read_document(path: Path) -> Document:
+    try:
+        with path.open("rb") as stream:
+            raw = stream.read(MAX_DOCUMENT_BYTES + 1)
+    except OSError as error:
+        raise RefusedError(f"cannot read {path}: {error.strerror}; check the path") from None
+    return parse_document(raw, str(path))
+
+
+def parse_document(raw: bytes, name: str) -> Document:
+    if len(raw) > MAX_DOCUMENT_BYTES:
+        raise TooLargeError(f"{name} is larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB")
+    text = decode(raw, name)
+    if text.lstrip().startswith(("{", "[")) and (document := _from_json(text, name)):
+        return document
+    return _YamlReader(name).read(text)
+
+
+def decode(raw: bytes, name: str) -> str:
+    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise DocumentError(f"{name}:{line}", line, "this is not UTF-8; save it as UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _refuse(name: str, line: int | None, fault: str) -> NoReturn:
+    raise DocumentError(f"{name}:{line}" if line else name, line, fault) from None
+
+
+def _from_json(text: str, name: str) -> Document | None:
+    """None if it is not JSON; YAML's flow style starts alike, and its errors name the line."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in mapping:
+                _refuse(name, None, f"the key {key[:80]!r} is repeated; keep one")
+            mapping[key] = value
+        return mapping
+
+    too_deep = f"nested deeper than the limit of {MAX_DEPTH} levels"
+    try:
+        data = json.loads(text, parse_float=str, parse_int=str, object_pairs_hook=without_repeats)
+    except RecursionError:
+        _refuse(name, None, too_deep)
+    except ValueError:
+        return None
+    level = [data]
+    for _ in range(MAX_DEPTH + 1):
+        inner = (
+            it.values() if isinstance(it, dict) else it
+            for it in level
+            if isinstance(it, dict | list)
+        )
+        level = [value for values in inner for value in values]
+    return _refuse(name, None, too_deep) if level else Document(data, name)
+
+
+class _YamlReader:
+    """Builds from parser events, so scalars stay text and the limits hold while reading."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._lines: dict[KeyPath, int] = {}
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._values = 0
+
+    def read(self, text: str) -> Document:
+        self._events = YAML(typ="base", pure=True).parse(text)
+        documents = []
+        try:
+            for event in self._events:
+                if isinstance(event, yaml_events.DocumentStartEvent):
+                    documents.append((self._value(next(self._events), ()), event))
+        except MarkedYAMLError as error:
+            mark = error.problem_mark or error.context_mark
+            fault = " ".join(filter(None, (error.context, error.problem)))
+            _refuse(self._name, mark.line + 1, f"not valid YAML or JSON: {fault}")
+        except (YAMLError, ValueError, OverflowError, AssertionError) as error:
+            _refuse(self._name, None, f"not valid YAML: {str(error).splitlines()[0]}")
+        filled = [(data, event) for data, event in documents if data is not None]
+        if len(filled) > 1:
+            self._refuse(filled[1][1], "a second document starts here; keep one to a file")
+        if not filled:
+            _refuse(self._name, None, "it is empty")
+        return Document(filled[0][0], self._name, self._lines)
+
+    def _refuse(self, event: Any, fault: str) -> NoReturn:
+        _refuse(self._name, event.start_mark.line + 1, fault)
+
+    def _value(self, event: Any, path: KeyPath) -> Any:
+        if len(path) > MAX_DEPTH:
+            self._refuse(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
+        before = self._values
+        value: Any
+        if isinstance(event, yaml_events.AliasEvent):
+            if event.anchor not in self._anchors:
+                self._refuse(event, f"*{event.anchor} is not defined above; quote it if it is text")
+            value, size = self._anchors[event.anchor]
+            self._count(event, size)
+            return value
+        if isinstance(event, yaml_events.MappingStartEvent):
+            value = self._mapping(path)
+        elif isinstance(event, yaml_events.SequenceStartEvent):
+            value = self._sequence(path)
+        else:
+            value = None if not event.style and event.value in _NULLS else event.value
+        # Long text counts for more, or aliases could multiply it without bound.
+        self._count(event, 1 + (len(value) // 100 if isinstance(value, str) else 0))
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._values - before
+        return value
+
+    def _count(self, event: Any, values: int) -> None:
+        self._values += values
+        if self._values > MAX_VALUES:
+            self._refuse(event, f"more than the limit of {MAX_VALUES} values, counting aliases")
+
+    def _sequence(self, path: KeyPath) -> list[Any]:
+        items: list[Any] = []
+        while not isinstance(event := next(self._events), yaml_events.SequenceEndEvent):
+            self._lines[*path, len(items)] = event.start_mark.line + 1
+            items.append(self._value(event, (*path, len(items))))
+        return items
+
+    def _mapping(self, path: KeyPath) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        while not isinstance(event := next(self._events), yaml_events.MappingEndEvent):
+            if not isinstance(event, yaml_events.ScalarEvent):
+                self._refuse(event, "a key must be text; quote a value that holds { } or [ ]")
+            at = (*path, event.value)
+            if event.value in mapping:
+                first = self._lines[at]
+                self._refuse(event, f"the key {event.value[:80]!r} repeats line {first}; keep one")
+            self._lines[at] = event.start_mark.line + 1
+            mapping[event.value] = self._value(next(self._events), at)
+        merged = mapping.pop("<<", [])
+        for base in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(base, dict):
+                _refuse(self._name, self._lines[*path, "<<"], "`<<` takes mappings to merge")
+            mapping = base | mapping
+        return mapping

@@ -1,0 +1,125 @@
+"""From a plan and a candidate to the jobs that must run."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from relgate.core.candidate import Candidate
+from relgate.core.errors import RefusedError, TooLargeError
+from relgate.core.job_specs import Cell, build_job
+from relgate.core.jobs import Job, Skipped
+from relgate.core.plan import Plan
+from relgate.core.situation import Situation
+from relgate.core.suite import Settings, Suite
+from relgate_worker.protocol.jobs import JobSpec, Kind
+
+MAX_JOBS = 20_000
+
+
+@dataclass
+class Expansion:
+    jobs: list[Job] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+def expand(plan: Plan, candidate: Candidate) -> Expansion:
+    expansion = Expansion()
+    runs: list[tuple[Situation, Settings]] = []
+    for suite in plan.suites:
+        for situation in _situations(Situation(plan, candidate, suite)):
+            if skipped := why_skipped(situation):
+                expansion.skipped.append(skipped)
+            else:
+                runs.append((situation, situation.settings))
+    total = sum(_job_count(settings) for _, settings in runs)
+    if total > MAX_JOBS:
+        raise TooLargeError(
+            f"this candidate would have {total} jobs and the limit is {MAX_JOBS}; "
+            "use fewer shards, matrix values or targets"
+        )
+    for situation, settings in runs:
+        expansion.jobs += (build_job(situation, cell) for cell in _cells(settings))
+    return expansion
+
+
+def structure_job(plan: Plan, variant: str, targets: Sequence[str]) -> JobSpec:
+    """The plan's structure check, for a folder that is checked without a candidate."""
+    candidate = Candidate(product=plan.product, version="0", variant=variant, targets=(*targets,))
+    for suite in plan.suites:
+        situation = Situation(plan, candidate, suite)
+        if situation.settings.kind is Kind.ARTIFACT_STRUCTURE:
+            return build_job(situation, Cell()).spec
+    raise RefusedError("the plan has no artifact-structure suite; add one, or leave out --plan")
+
+
+def _situations(whole: Situation) -> list[Situation]:
+    each = [whole.on(target) for target in whole.candidate.targets]
+    if any(situation.settings.runs_per_target for situation in each):
+        return each
+    return [whole]
+
+
+def why_skipped(situation: Situation) -> Skipped | None:
+    plan, candidate, target = situation.plan, situation.candidate, situation.target
+    settings = situation.settings
+
+    def skipped(reason: str, deliberate: bool = True) -> Skipped:
+        return Skipped(suite=situation.suite, target=target, reason=reason, deliberate=deliberate)
+
+    if target and target not in situation.built_targets:
+        return skipped(
+            f"{target} is not built as {candidate.variant} on {candidate.platform}", False
+        )
+    if target and settings.gpu_count and not settings.external and plan.targets[target].untested:
+        return skipped(f"untested: {plan.targets[target].untested}")
+    for written in (plan.defaults, plan.suites[situation.suite]):
+        if reason := _by_condition(written, situation):
+            return skipped(*reason)
+    absent = [name for name in settings.uses if name.lower() not in candidate.parts]
+    if absent and settings.if_present:
+        return skipped(f"the candidate has no {' or '.join(absent)} part")
+    changed = candidate.changed_files
+    if changed is not None and settings.changed_paths:
+        touched = any(
+            path.removeprefix("./").startswith(settings.changed_paths) for path in changed
+        )
+        return None if touched else skipped("no file that it depends on has changed")
+    return None
+
+
+def _by_condition(written: Suite, situation: Situation) -> tuple[str, bool] | None:
+    """A suite that runs once is left out only if that holds for all the candidate's targets."""
+    whole = situation.target is None and situation.built_targets
+    cases = [situation.on(target) for target in situation.built_targets] if whole else [situation]
+    if not any(written.only.holds(case.facts) for case in cases):
+        terms = (f"{key} {' or '.join(values)}" for key, values in written.only.terms().items())
+        return f"only for {' and '.join(terms)}", False
+    for skip in written.skip:
+        if all(skip.holds(case.facts) for case in cases):
+            return skip.reason, True
+    return None
+
+
+def _install_sets(settings: Settings) -> Sequence[tuple[str, ...]]:
+    if settings.kind is Kind.WHEEL_INSTALL and settings.install:
+        return settings.install
+    return [tuple(itertools.chain(*settings.install))]
+
+
+def _shards(settings: Settings) -> int:
+    return 1 if settings.external or settings.kind is Kind.ARTIFACT_STRUCTURE else settings.shards
+
+
+def _job_count(settings: Settings) -> int:
+    cells = math.prod(map(len, settings.matrix.values()))
+    return cells * len(_install_sets(settings)) * _shards(settings)
+
+
+def _cells(settings: Settings) -> Iterator[Cell]:
+    installs, shards = list(dict.fromkeys(_install_sets(settings))), _shards(settings)
+    choices = (dict.fromkeys(values) for values in settings.matrix.values())
+    for values in itertools.product(*choices):
+        matrix = dict(zip(settings.matrix, values, strict=True))
+        for install, shard in itertools.product(installs, range(1, shards + 1)):
+            yield Cell(matrix, install, len(installs) > 1, shard, shards)

@@ -1,0 +1,181 @@
+"""Judging a report. A job passes only when nothing in it is amiss."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from relgate.core.documents import digest_of
+from relgate.core.jobs import State
+from relgate.core.units import count, format_duration, some
+from relgate_worker.protocol.jobs import JobSpec
+from relgate_worker.protocol.message import Blame, Problem
+from relgate_worker.protocol.reports import Case, CaseStatus, Report, Results
+
+TEST_FAILED = "test-failed"
+MAX_FAULTS = 2000
+_MAX_MESSAGE = 1000
+_TESTS_FAILED_EXITS = (0, 1, 8)  # 1 from pytest and googletest, 8 from ctest
+
+
+class Fault(Problem):
+    subject: str = ""  # which test, bug or file: a waiver covers one reason and subject
+
+
+def fault(blame: Blame, reason: str, message: str, subject: str = "") -> Fault:
+    return Fault(blame=blame, reason=reason, message=message[:_MAX_MESSAGE], subject=subject)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Everything that went wrong. The first fault decides the state and the blame."""
+
+    problems: tuple[Fault, ...] = ()
+
+    @classmethod
+    def of(cls, faults: Iterable[Fault]) -> Self:
+        found = list(faults)
+        if rest := found[MAX_FAULTS:]:
+            identity = digest_of([(it.reason, it.subject) for it in rest])
+            summary = fault(found[0].blame, "more-faults", f"{len(rest)} more faults", identity)
+            found[MAX_FAULTS:] = [summary]
+        return cls(tuple(found))
+
+    @property
+    def state(self) -> State:
+        if not self.problems:
+            return State.PASSED
+        return State.FAILED if self.blame is Blame.CANDIDATE else State.ERRORED
+
+    @property
+    def blame(self) -> Blame | None:
+        return self.problems[0].blame if self.problems else None
+
+    @property
+    def reason(self) -> str | None:
+        return self.problems[0].reason if self.problems else None
+
+    @property
+    def message(self) -> str:
+        if self.reason == TEST_FAILED and len(tests := self.failed_tests) > 1:
+            others = [it for it in self.problems if it.reason != TEST_FAILED]
+            messages = [f"{len(tests)} tests failed: {some(tests)}", *(it.message for it in others)]
+        else:
+            messages = [it.message for it in self.problems]
+        more = f"; and {len(messages) - 3} more" if len(messages) > 3 else ""
+        return "; ".join(messages[:3]) + more
+
+    @property
+    def failed_tests(self) -> list[str]:
+        return [it.subject for it in self.problems if it.reason == TEST_FAILED]
+
+
+def judge(spec: JobSpec, report: Report) -> Outcome:
+    """Evidence against the candidate comes before the host's faults, so no retry erases it."""
+    failures = list(_failed_tests(report))
+    by_host_first = sorted(report.problems, key=lambda problem: problem.blame is not Blame.HOST)
+    checks = [
+        *(fault(it.blame, it.reason, it.message) for it in by_host_first),
+        *_findings(report),
+        *_tests_not_run(report),
+    ]
+    faults = [*_sanitizer_reports(report), *failures, *checks]
+    faults += _ending(spec, report, tests_failed=bool(failures), explained=bool(checks))
+    if spec.results and not (checks and report.results is None):
+        faults += _test_report(spec, report.results or Results(missing=spec.results))
+    return Outcome.of(faults)
+
+
+def counted_cases(cases: Iterable[Case]) -> list[Case]:
+    """ctest entries count as tests only where no report says what is inside them."""
+    every = list(cases)
+    return [case for case in every if not case.wrapper] or every
+
+
+def _cases(report: Report, status: CaseStatus) -> list[Case]:
+    cases = report.results.cases if report.results else ()
+    return list({case.name: case for case in reversed(cases) if case.status is status}.values())[
+        ::-1
+    ]
+
+
+def _first_line(text: str) -> str:
+    return text.strip().partition("\n")[0][:200]
+
+
+def _sanitizer_reports(report: Report) -> Iterator[Fault]:
+    for found in report.sanitizer_reports:
+        yield fault(Blame.CANDIDATE, "sanitizer-report", found.summary, found.fingerprint)
+
+
+def _failed_tests(report: Report) -> Iterator[Fault]:
+    for case in _cases(report, CaseStatus.FAILED):
+        why = f": {_first_line(case.message)}" if case.message.strip() else ""
+        yield fault(Blame.CANDIDATE, TEST_FAILED, f"test {case.name} failed{why}", case.name)
+
+
+def _tests_not_run(report: Report) -> Iterator[Fault]:
+    for case in _cases(report, CaseStatus.NOT_RUN):
+        message = f"test {case.name} could not be started: {_first_line(case.message)}"
+        yield fault(Blame.CANDIDATE, "test-not-run", message, case.name)
+
+
+def _findings(report: Report) -> Iterator[Fault]:
+    for finding in report.findings:
+        if finding.severity == "error":
+            subject = f"{finding.archive}:{finding.path}"
+            yield fault(Blame.CANDIDATE, finding.rule, finding.message, subject)
+
+
+def _ending(spec: JobSpec, report: Report, tests_failed: bool, explained: bool) -> Iterator[Fault]:
+    failed = report.failed_command
+    command = f"`{_first_line(failed.text)}`" if failed else "the job"
+    if report.stopped:
+        yield fault(Blame.HOST, "stopped", "the job was stopped before it finished")
+    elif report.timed_out:
+        limit = format_duration(spec.timeout_s)
+        yield fault(Blame.CANDIDATE, "timeout", f"{command} timed out after {limit}")
+    elif report.out_of_memory:
+        advice = "`container.memory` sets the limit"
+        yield fault(Blame.CANDIDATE, "out-of-memory", f"{command} ran out of memory; {advice}")
+    elif report.signal:
+        message = f"{command} was killed by {report.signal}"
+        yield fault(Blame.CANDIDATE, "signal", message, report.signal)
+    elif report.exit_code is None:
+        if not explained:
+            yield fault(Blame.HOST, "no-exit-code", "the job ended and its exit code is not known")
+    elif report.exit_code != 0 and (failed or not explained):
+        yield from _exit_code(command, report, tests_failed)
+
+
+def _exit_code(command: str, report: Report, tests_failed: bool) -> Iterator[Fault]:
+    message = f"{command} exited with code {report.exit_code}"
+    if not tests_failed or report.exit_code not in _TESTS_FAILED_EXITS:
+        yield fault(Blame.CANDIDATE, "exit-code", message)
+    elif report.failed_command is None or report.failed_command.cut_short:
+        # Waiving the failed test must not also waive the commands that never ran.
+        yield fault(Blame.CANDIDATE, "cut-short", f"{message}, so later commands did not run")
+
+
+def _test_report(spec: JobSpec, results: Results) -> Iterator[Fault]:
+    for pattern in results.missing:
+        message = f"{spec.suite} wrote no test report matching {pattern} under $RELGATE_RESULTS"
+        yield fault(Blame.PLAN, "missing-report", message, pattern)
+    for file, why in results.unreadable.items():
+        yield fault(Blame.PLAN, "bad-report", f"the test report {file} is unusable: {why}", file)
+    if results.missing or results.unreadable:
+        return
+    cases = counted_cases(results.cases)
+    executed = {it.name for it in cases if it.status in (CaseStatus.PASSED, CaseStatus.FAILED)}
+    if not cases:
+        message = f"the report of {spec.suite} has 0 tests; check the suite's filter"
+        yield fault(Blame.PLAN, "no-tests", message)
+    elif len(executed) < spec.min_tests:
+        skips = Counter(_first_line(it.message) for it in cases if it.status is CaseStatus.SKIPPED)
+        why = next((f" ({reason})" for reason, _ in skips.most_common() if reason), "")
+        yield fault(
+            Blame.PLAN,
+            "too-few-tests" if executed else "all-skipped",
+            f"{spec.suite} executed {count(len(executed), 'test')} and skipped {skips.total()}{why}"
+            f", but must execute at least {spec.min_tests}",
+        )

@@ -1,0 +1,135 @@
+"""A product's plan: its targets, variants, channels and suites."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Annotated
+
+from pydantic import Field
+
+from relgate.core.candidate import PLATFORMS, PartSource
+from relgate.core.documents import AnyCase, Name, Names, Seconds, Texts, Written, find_name
+from relgate.core.suite import Env, Reason, Settings, Suite
+from relgate.core.variants import BUILT_IN_VARIANTS, Variant, implied_base, merge_env
+from relgate_worker.protocol.jobs import Sanitizer
+
+_CHANNEL_PRIORITIES = {"dev": 0, "nightly": 10, "prerelease": 20, "release": 30}
+
+
+class Target(Written):
+    gpu: Names = ()  # the target's own name by default
+    aliases: Names = ()
+    hosts: dict[Name, Texts] = {}
+    variants: Names | None = None
+    platforms: Names | None = None
+    vars: dict[Name, str] = {}
+    untested: Reason | None = None
+
+    def is_built_as(self, variant: str, platform: str) -> bool:
+        return all(
+            names is None or find_name(name, names)
+            for name, names in ((variant, self.variants), (platform, self.platforms))
+        )
+
+
+class VariantSettings(Written):
+    base: Name | None = None
+    sanitizer: Annotated[Sanitizer, AnyCase] | None = None
+    suffix: str | None = None
+    env: Env = {}
+
+
+class Channel(Written):
+    priority: int = Field(0, ge=-1000, le=1000)
+    required: Names | None = None  # exactly these suites, whatever each says of itself
+    pass_after_retry: bool = True
+    fail_fast: bool = False
+    vars: dict[Name, str] = {}
+
+
+class Release(Written):
+    variants: Annotated[Names, Field(min_length=1)] = ("release",)
+    platforms: Annotated[Names, Field(min_length=1)] = ("linux",)
+
+
+class Deadlines(Written):
+    inventory: Seconds = 3600
+    queue: Seconds = 3600
+    staging: Seconds = 3600
+    parts: Seconds = 24 * 3600
+    external: Seconds = 24 * 3600
+
+
+class SourceTemplate(Written):
+    repo: str
+    commit: str
+
+
+class Plan(Written):
+    product: Name
+    targets: dict[Name, Target] = {}
+    variants: dict[Name, VariantSettings] = {}
+    channels: dict[Name, Channel] = {}
+    release: Release | None = None
+    deadlines: Deadlines = Deadlines()
+    inputs: Names = ()  # further keys that a candidate may have
+    locations: dict[Name, PartSource] = {}  # for parts that a candidate leaves out
+    source: SourceTemplate | None = None  # for a candidate that names none
+    defaults: Suite = Suite()
+    suites: dict[Name, Suite]
+
+    @cached_property
+    def all_variants(self) -> dict[str, Variant]:
+        variants = dict(BUILT_IN_VARIANTS)
+        for written, settings in self.variants.items():
+            name = find_name(written, variants) or written
+            base = variants[find_name(settings.base or name, variants) or implied_base(name)]
+            variants[name] = Variant(
+                settings.sanitizer or base.sanitizer,
+                base.suffix if settings.suffix is None else settings.suffix,
+                merge_env(base.env, settings.env),
+            )
+        return variants
+
+    @cached_property
+    def all_channels(self) -> dict[str, Channel]:
+        channels = {name: Channel(priority=rank) for name, rank in _CHANNEL_PRIORITIES.items()}
+        for written, channel in self.channels.items():
+            name = find_name(written, channels) or written
+            given = channel.model_dump(exclude_unset=True)
+            channels[name] = channels.get(name, channel).model_copy(update=given)
+        return channels
+
+    @cached_property
+    def all_platforms(self) -> tuple[str, ...]:
+        named = self.release.platforms if self.release else ()
+        return tuple(dict.fromkeys((*PLATFORMS, *map(str.lower, named))))
+
+    @cached_property
+    def target_spellings(self) -> dict[str, str]:
+        """Each name and alias, and the target that it means."""
+        return {
+            spelling: name
+            for name, target in self.targets.items()
+            for spelling in (name, *target.aliases)
+        }
+
+    def gpus_of(self, target: str) -> tuple[str, ...]:
+        return self.targets[target].gpu or (target,)
+
+    def targets_built_as(self, variant: str, platform: str) -> list[str]:
+        return [name for name, it in self.targets.items() if it.is_built_as(variant, platform)]
+
+    def settings(self, suite: str, situation: Mapping[str, set[str]] | None = None) -> Settings:
+        """The defaults, then the suite, then each override that holds in the situation."""
+        own = self.suites[suite]
+        overrides = (*self.defaults.overrides, *own.overrides) if situation else ()
+        settings = Settings().overlaid(self.defaults).overlaid(own)
+        for override in overrides:
+            if situation and override.when.holds(situation):
+                settings = settings.overlaid(override)
+        return settings
+
+    def needs_of(self, suite: str, settings: Settings) -> list[str]:
+        """A need that `defaults` gives to every suite does not bind the needed suite itself."""
+        needed = (find_name(need, self.suites) for need in settings.needs)
+        return [name for name in needed if name and name != suite]

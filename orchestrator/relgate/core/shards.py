@@ -1,0 +1,33 @@
+"""Checking that a suite's shards, together, ran each of its tests exactly once."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from relgate.core.outcome import Fault, fault
+from relgate.core.units import some
+from relgate_worker.protocol.message import Blame
+
+SHARD_MISMATCH = "shard-mismatch"
+
+
+@dataclass(frozen=True)
+class ShardResult:
+    listed: Collection[str]
+    reported: Collection[str]
+
+
+def audit(suite: str, shards: Sequence[ShardResult]) -> Fault | None:
+    if not all(shard.listed for shard in shards):
+        return fault(Blame.PLAN, SHARD_MISMATCH, f"`list_tests` of {suite} listed no test")
+    listed = {name for shard in shards for name in shard.listed}
+    runs = Counter(name for shard in shards for name in set(shard.reported))
+    wrong = {
+        "missing": sorted(listed - runs.keys()),
+        "repeated": sorted(name for name, times in runs.items() if times > 1),
+    }
+    if not any(wrong.values()):
+        return None
+    details = "; ".join(f"{what}: {some(names)}" for what, names in wrong.items() if names)
+    message = f"the shards of {suite} did not run each listed test once ({details})"
+    return fault(Blame.PLAN, SHARD_MISMATCH, message)
