@@ -21,8 +21,10 @@ def serve(work: Callable[..., object]) -> None:
     """Calls `work(descriptor, file_name, **options)` for each archive."""
     _limit_memory()
     _end_with_parent()
-    for line in sys.stdin:
-        print(_reply(work, json.loads(line)), flush=True)
+    # Not sys.stdout: under PYTHONUNBUFFERED it drops the rest of a write that a signal cuts short.
+    with os.fdopen(sys.stdout.fileno(), "w", closefd=False) as replies:
+        for line in sys.stdin:
+            print(_reply(work, json.loads(line)), file=replies, flush=True)
 
 
 def _reply(work: Callable[..., object], request: dict[str, Any]) -> str:

@@ -137,4 +137,3 @@ _FORMATS: dict[str, Callable[[PackedFile], Iterator[bytes]]] = {
     ".tgz": _gzip,
     ".tar": _plain,
 }
-TAR_SUFFIXES = tuple(_FORMATS)

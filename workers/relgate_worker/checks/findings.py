@@ -1,0 +1,63 @@
+"""Making and collecting the structure check's findings."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from relgate_worker.archives.faults import ArchiveError, one_line
+from relgate_worker.checks.severity import apply_setting
+from relgate_worker.protocol.archive_rules import ARCHIVE_RULES
+from relgate_worker.protocol.jobs import RuleSetting, Severity
+from relgate_worker.protocol.reports import Finding
+
+MAX_FINDINGS_PER_RULE = 10_000
+
+_RULE_ORDER = {rule: place for place, rule in enumerate(ARCHIVE_RULES)}
+
+
+def finding(rule: str, message: str, archive: str = "", path: str = "") -> Finding:
+    return Finding(
+        rule=rule,
+        severity=ARCHIVE_RULES[rule],
+        archive=one_line(archive),
+        path=one_line(path),
+        message=one_line(message),
+    )
+
+
+def finding_in(archive: str, rule: str, detail: str, path: str = "") -> Finding:
+    return finding(rule, ArchiveError(rule, detail, path).message(archive), archive, path)
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """`a, b and c`"""
+    shown = [*names[: most - 1], f"{len(names) - most + 1} more"] if len(names) > most else names
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+class Findings:
+    """Applies the plan's settings before it drops any, so exempted ones cannot crowd out errors."""
+
+    def __init__(self, rules: Mapping[str, RuleSetting]) -> None:
+        self._rules = rules
+        self._kept: list[Finding] = []
+        self._counts: Counter[tuple[str, Severity]] = Counter()
+
+    def add(self, findings: Iterable[Finding]) -> None:
+        for found in findings:
+            settled = apply_setting(found, self._rules.get(found.rule))
+            self._counts[settled.rule, settled.severity] += 1
+            if self._counts[settled.rule, settled.severity] <= MAX_FINDINGS_PER_RULE:
+                self._kept.append(settled)
+
+    def has_error(self) -> bool:
+        return any(severity == "error" for _, severity in self._counts)
+
+    def in_order(self) -> list[Finding]:
+        """Errors first, then by rule, archive and path."""
+        rest = [
+            Finding(rule=rule, severity=severity, message=f"{more:,} more findings are not listed")
+            for (rule, severity), count in self._counts.items()
+            if (more := count - MAX_FINDINGS_PER_RULE) > 0
+        ]
+        kept = sorted(self._kept, key=lambda found: (found.archive, found.path))
+        return sorted([*kept, *rest], key=lambda f: (f.severity != "error", _RULE_ORDER[f.rule]))

@@ -1,0 +1,143 @@
+"""The paths of many archives, flattened into one index, and the rules that need all of them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import Enum, auto
+
+from relgate_worker.checks.findings import finding, finding_in, listed
+from relgate_worker.checks.scan import Listing
+from relgate_worker.deadline import Deadline
+from relgate_worker.protocol.inputs import ArchiveName
+from relgate_worker.protocol.reports import Finding
+
+_MAX_LINKS_FOLLOWED = 40  # as on Linux
+_MAX_STEPS = 1000
+
+
+class End(Enum):
+    """Where following a link leads."""
+
+    FOUND = auto()
+    NOWHERE = auto()
+    LOOP = auto()
+    OUTSIDE = auto()
+
+
+class Tree:
+    """Each archive is one bit, so a set of archives is an int and each path is stored once."""
+
+    def __init__(self, archives: Iterable[str]) -> None:
+        self._archives = sorted(archives)
+        self._bits = {name: 1 << place for place, name in enumerate(self._archives)}
+        self._files: dict[str, int] = {}
+        self._folders: dict[str, int] = {}
+        self._links: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+
+    def add(self, archive: str, listing: Listing) -> None:
+        bit = self._bits[archive]
+        for owners, paths in ((self._files, listing["files"]), (self._folders, listing["folders"])):
+            shared = {path: owners[path] | bit for path in owners.keys() & paths}
+            owners.update(dict.fromkeys(paths, bit))
+            owners.update(shared)
+        for path, text in listing["links"].items():
+            self._links[path].append((bit, text))
+
+    def collisions(self, names: Mapping[str, ArchiveName]) -> Iterator[Finding]:
+        """The targets of one component may share a path. Nothing else may."""
+        alone = set(self._bits.values())
+        breaches: dict[int, list[tuple[str, str, str]]] = {}
+        for path in sorted(path for path, owners in self._files.items() if owners not in alone):
+            owners = self._files[path]
+            if owners not in breaches:
+                breaches[owners] = list(_breaches({a: names[a] for a in self._names(owners)}))
+            for rule, archive, detail in breaches[owners]:
+                yield finding(rule, f"{path} {detail}", archive, path)
+        for path in sorted(self._folders.keys() & self._files.keys()):
+            archive, *_ = self._names(self._files[path])
+            kind = "link" if path in self._links else "file"
+            detail = f"is a {kind}, but a folder in {listed(self._names(self._folders[path]))}"
+            yield finding_in(archive, "path-conflict", detail, path)
+
+    def broken_links(
+        self, targets: Mapping[str, Iterable[str]], deadline: Deadline
+    ) -> Iterator[Finding]:
+        """Follows every link in each target's tree, which the archives given for it make."""
+        trees = {
+            target: sum(map(self._bits.__getitem__, names)) for target, names in targets.items()
+        }
+        for path in sorted(self._links):
+            deadline.check()
+            for bit, text in self._links[path]:
+                ends = defaultdict(list)
+                for target, tree in trees.items():
+                    if tree & bit:
+                        ends[self.follow(path, text, tree)].append(target)
+                ends.pop(End.FOUND, None)
+                for end, where in ends.items():
+                    yield _broken_link(self._names(bit)[0], path, text, end, where)
+
+    def follow(self, path: str, text: str, tree: int) -> End:
+        """As the kernel would; but it goes on past a missing name, in case the link leads out."""
+        here = path.rpartition("/")[0]
+        pending = text.split("/")[::-1]
+        followed = 1
+        is_lost = False
+        for _ in range(_MAX_STEPS):
+            if not pending:
+                exists = (self._files.get(here, 0) | self._folders.get(here, 0)) & tree
+                return End.FOUND if exists and not is_lost else End.NOWHERE
+            is_lost = is_lost or not self._folders.get(here, 0) & tree
+            part = pending.pop()
+            if part == "..":
+                if not here:
+                    return End.OUTSIDE
+                here = here.rpartition("/")[0]
+            elif part not in ("", "."):
+                inner = f"{here}/{part}" if here else part
+                if texts := [text for bit, text in self._links.get(inner, ()) if bit & tree]:
+                    followed += 1
+                    if followed > _MAX_LINKS_FOLLOWED:
+                        break
+                    pending += reversed(min(texts).split("/"))
+                else:
+                    here = inner
+        else:
+            return End.OUTSIDE  # no sound link is this long, and it has not been seen to stay in
+        return End.LOOP
+
+    def _names(self, owners: int) -> list[str]:
+        names = []
+        while owners:
+            lowest = owners & -owners
+            names.append(self._archives[lowest.bit_length() - 1])
+            owners ^= lowest
+        return names
+
+
+def _breaches(holders: Mapping[str, ArchiveName]) -> Iterator[tuple[str, str, str]]:
+    """The rule, the first archive and the detail, for a path that all these archives hold."""
+    by_artifact = defaultdict(list)
+    for archive, name in holders.items():
+        by_artifact[name.artifact].append(archive)
+    if len(by_artifact) > 1:
+        # One archive of each artifact comes first, in case the list is cut short.
+        firsts = [archives[0] for archives in by_artifact.values()]
+        shown = listed(list(dict.fromkeys([*firsts, *holders])))
+        yield "artifact-collision", firsts[0], f"is in {shown}; only one artifact may ship it"
+    for archives in by_artifact.values():
+        components = {holders[archive].component: archive for archive in reversed(archives)}
+        if len(components) > 1:
+            shown = listed(list(dict.fromkeys([*sorted(components.values()), *archives])))
+            yield (
+                "component-collision",
+                archives[0],
+                f"is in {shown}; only one component may ship it",
+            )
+
+
+def _broken_link(archive: str, path: str, text: str, end: End, targets: Sequence[str]) -> Finding:
+    if end is End.OUTSIDE:
+        return finding_in(archive, "escaping-link", f"links to {text}, outside the tree", path)
+    why = "leads round in a loop" if end is End.LOOP else "no archive ships"
+    detail = f"links to {text}, which {why} in the tree of {listed(targets)}"
+    return finding_in(archive, "dangling-link", detail, path)
