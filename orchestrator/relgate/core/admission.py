@@ -3,13 +3,20 @@
 import re
 from collections.abc import Iterable
 
-from relgate.core.candidate import ALIASES, COMMIT_PATTERN, Candidate, PartSource, Source
+from relgate.core.candidate import (
+    ALIASES,
+    COMMIT_PATTERN,
+    STANDARD_PARTS,
+    Candidate,
+    PartSource,
+    Source,
+)
 from relgate.core.documents import Document, find_name, plain_key
 from relgate.core.errors import unknown
 from relgate.core.plan import Plan
 from relgate.core.templates import Filler
 
-_OWN_KEYS = (*Candidate.model_fields, *ALIASES, "artifacts", "wheels", "packages")
+_OWN_KEYS = (*Candidate.model_fields, *ALIASES, *STANDARD_PARTS)
 
 
 def admit(document: Document, plan: Plan) -> Candidate:

@@ -15,6 +15,7 @@ ALIASES = {
     "artifact_run_id": "build",
     "run_attempt": "attempt",
 }
+STANDARD_PARTS: tuple[str, ...] = ("artifacts", "wheels", "packages")
 PLATFORMS = ("linux", "windows")
 COMMIT_PATTERN = r"[0-9a-fA-F]{7,64}"
 
@@ -104,7 +105,7 @@ def _under_their_own_names(written: dict[Any, Any]) -> dict[str, Any]:
 
 def _all_parts(fields: dict[str, Any]) -> dict[str, Any]:
     """Take the parts that have keys of their own out of `fields`, and add the named ones."""
-    parts = {key: fields.pop(key) for key in ("artifacts", "wheels", "packages") if key in fields}
+    parts = {key: fields.pop(key) for key in STANDARD_PARTS if key in fields}
     by_format = parts.get("packages")
     if isinstance(by_format, dict) and set(map(plain_key, by_format)) <= {"deb", "rpm"}:
         parts |= {plain_key(key): value for key, value in parts.pop("packages").items()}

@@ -31,7 +31,7 @@ class JobStanding:
     target: str | None
     required: bool
     state: State
-    outcome: Outcome = Outcome()
+    outcome: Outcome = field(default_factory=Outcome)
     note: str = ""  # why it waits, was not run or was cancelled
     failed_before: tuple[str, ...] = ()  # the tests, or else the reasons, of failed attempts
 

@@ -206,6 +206,7 @@ def _own_part(situation: Situation) -> str | None:
     settings, present = situation.settings, situation.candidate.parts
     if settings.kind is Kind.ARTIFACT_STRUCTURE:
         return ARTIFACTS
+    own: str | None
     if settings.kind is Kind.NATIVE_PACKAGE:
         own = settings.format if settings.format in present else "packages"
     else:

@@ -24,7 +24,8 @@ def format_duration(seconds: float) -> str:
     """The two largest units: `1h 30m`."""
     if seconds < 10:
         return f"{round(seconds, 1):g}s"
-    left, terms = round(seconds), []
+    left = round(seconds)
+    terms: list[str] = []
     for unit in "dhms":
         amount, left = divmod(left, _SECONDS[unit])
         if amount or terms:
