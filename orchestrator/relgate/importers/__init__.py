@@ -1,0 +1,1 @@
+"""Plans made from the test definitions that other projects already have."""
