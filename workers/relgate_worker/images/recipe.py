@@ -1,0 +1,63 @@
+"""The recipes in images/, and the tag that tells one version of a recipe from another."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from relgate_worker.errors import ProblemError
+from relgate_worker.protocol.jobs import DEBIAN_IMAGE, RPM_IMAGE
+from relgate_worker.protocol.message import Blame
+
+SUITE = "bookworm"
+BASE_IMAGE = "relgate/base"
+_PARENTS = {DEBIAN_IMAGE: BASE_IMAGE, RPM_IMAGE: DEBIAN_IMAGE}
+BUILT_IN_IMAGES = tuple(_PARENTS)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    files: dict[str, bytes]
+    parent: "Recipe | None" = None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with any file of this recipe or of one below it."""
+        below = self.parent.fingerprint if self.parent else SUITE
+        return hashlib.sha256(repr((below, sorted(self.files.items()))).encode()).hexdigest()[:12]
+
+    @property
+    def tag(self) -> str:
+        return f"{self.name}:{self.fingerprint}"
+
+    def lineage(self) -> list["Recipe"]:
+        """In the order of building: the base first, this recipe last."""
+        return [*self.parent.lineage(), self] if self.parent else [self]
+
+
+def recipe_of(name: str) -> Recipe:
+    if name not in BUILT_IN_IMAGES:
+        raise ProblemError(
+            Blame.PLAN,
+            "unknown-image",
+            f"{name} is not a built-in image; those are {', '.join(BUILT_IN_IMAGES)}",
+        )
+    return _load(name)
+
+
+@cache
+def _load(name: str) -> Recipe:
+    root = _recipes_folder()
+    paths = (root / name.removeprefix("relgate/")).iterdir()
+    files = {path.name: path.read_bytes() for path in paths if path.suffix in {".sh", ".txt"}}
+    if name == BASE_IMAGE:
+        return Recipe(name, files)
+    files["install.sh"] = (root / "install.sh").read_bytes()
+    return Recipe(name, files, _load(_PARENTS[name]))
+
+
+def _recipes_folder() -> Path:
+    """Inside this package when installed from a wheel; else at the top of the checkout."""
+    packaged = Path(__file__).with_name("recipes")
+    return packaged if packaged.is_dir() else Path(__file__).parents[3] / "images"
