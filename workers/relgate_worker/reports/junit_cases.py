@@ -1,6 +1,7 @@
 """What the elements of a JUnit file mean, as pytest, googletest and ctest write them."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -14,6 +15,8 @@ _JSON_BYTES_PER_CASE = 80
 _MAX_DEPTH = 100
 _WESTMOST_ZONE_S = 12 * 3600
 
+# googletest gives the place a line of its own, and a summary shows only the first line.
+_LONE_PLACE = re.compile(r"\A(\S+:\d+)\n")
 _SUITES = ("testsuites", "testsuite")
 _FAULTS = ("failure", "error")
 _CTEST_STATUSES = ("run", "fail", "notrun", "disabled")
@@ -60,7 +63,7 @@ class _OpenCase:
             name=".".join(filter(None, (classname, name))) or "(unnamed)",
             status=status,
             duration_s=_number(self.attributes.get("time")),
-            message=message.strip()[:MAX_MESSAGE_CHARS],
+            message=_LONE_PLACE.sub(r"\1: ", message.strip())[:MAX_MESSAGE_CHARS],
             wrapper=self.is_ctest or self.is_collection_skip,
         )
 

@@ -4,7 +4,7 @@ import hashlib
 import re
 
 from relgate_worker.protocol.reports import SanitizerReport
-from relgate_worker.reports.sanitizer_lines import Frame, Header, parse_frame
+from relgate_worker.reports.sanitizer_lines import TITLES, Frame, Header, parse_frame
 
 _SHOWN_FRAMES = 8
 _EXCERPT_LINES = 40
@@ -52,7 +52,7 @@ class Draft:
         stack = self._stacks[0] if self._stacks else []
         culprits = [Frame(source=location)] if location else self._culprits()
         identity = "\n".join([tool, kind, *sorted({frame.identity for frame in culprits})])
-        summary = kind
+        summary = f"{TITLES[tool]}: {kind}"
         if culprits:
             summary += f" at {culprits[0].source or culprits[0].module}"
             summary += f" in {culprits[0].function[:200]}" if culprits[0].function else ""

@@ -18,6 +18,7 @@ _TOOLS = {
     "UndefinedBehavior": "ubsan",
 }
 _TOOL = f"({'|'.join(_TOOLS)})Sanitizer"
+TITLES = {tool: f"{name}Sanitizer" for name, tool in _TOOLS.items()}
 _PID = r"==\d{1,10}== ?"
 _START = rf"(?:{_PID}|^)"
 
@@ -137,7 +138,9 @@ def parse_header(line: str) -> Header | None:
     before, found, message = line.partition(": runtime error: ")
     if not found:
         return None
-    location = re.split(r"[\s'\"`]", before[-500:])[-1].removeprefix("<system-out>").lstrip(".")
+    # pytest's progress dots, or the tag around a test's output, may touch the file's name.
+    word = re.split(r"[\s'\"`]|-(?:out|err)>|CDATA\[", before[-500:])[-1]
+    location = re.sub(r"^\.+(?=\w)", "", word)
     kind = next((kind for kind, text in _UBSAN_KINDS.items() if re.match(text, message)), None)
     # Other languages have runtime errors too.
     if _C_SOURCE.search(location) or (kind and re.search(r"(:\d+|\+0x\w+\)|own>)$", location)):
