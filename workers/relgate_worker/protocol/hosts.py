@@ -12,7 +12,7 @@ session header. Errors are problem documents whose `reason` is a `Refusal` where
     GET  /inputs/CANDIDATE/SHA256        the bytes of a pinned local file; honours Range
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from enum import StrEnum
 from typing import Literal
 
@@ -101,11 +101,14 @@ class Completion(Message):
     health: Health  # as of now, so that a device just benched is not leased again
 
 
-def permits(allows: Iterable[str], permission: str) -> bool:
+def permits(allows: Collection[str], permission: str) -> bool:
     """Whether a host's consent covers one of `JobSpec.permissions()`.
 
     `mount:/data` covers read-only mounts at and below /data, `writable-mount:/data` all of them.
+    `all` covers everything.
     """
+    if "all" in allows:
+        return True
     kind, _, value = permission.partition(":")
     if kind not in ("mount", "writable-mount"):
         return permission in allows
