@@ -44,6 +44,13 @@ def connect_docker() -> docker.DockerClient:
     return client
 
 
+def answers(client: docker.DockerClient) -> bool:
+    try:
+        return bool(client.api.ping())
+    except NO_ANSWER:
+        return False
+
+
 def explain(error: Exception) -> str:
     """Docker's own words, without the URL and status around them."""
     return str(getattr(error, "explanation", None) or error).strip()

@@ -1,0 +1,1 @@
+"""Running one attempt on this host, from its assignment to its report."""

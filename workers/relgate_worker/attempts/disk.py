@@ -1,0 +1,32 @@
+"""Telling a full disk, which is the host's fault, from a failing job."""
+
+import errno
+import shutil
+from pathlib import Path
+
+from relgate_worker.protocol.message import Blame, Problem
+
+_FULL_BELOW_BYTES = 64 * 2**10
+
+
+def full_disk(folder: Path) -> Problem | None:
+    try:
+        is_full = shutil.disk_usage(folder).free < _FULL_BELOW_BYTES
+    except OSError:
+        return None
+    return _no_room(folder) if is_full else None
+
+
+def write_problem(error: OSError, folder: Path) -> Problem:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return _no_room(folder)
+    return Problem(blame=Blame.HOST, reason="io-error", message=f"cannot use {folder}: {error}")
+
+
+def _no_room(folder: Path) -> Problem:
+    free_mb = shutil.disk_usage(folder).free / 1e6
+    return Problem(
+        blame=Blame.HOST,
+        reason="disk-full",
+        message=f"the disk of {folder} is full ({free_mb:.1f} MB free); free some space",
+    )

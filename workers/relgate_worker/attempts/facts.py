@@ -1,0 +1,165 @@
+"""Reading what an ended container left behind into a report."""
+
+import signal
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from relgate_worker.attempts.disk import full_disk
+from relgate_worker.attempts.folder import AttemptFolder, Ending, Launch
+from relgate_worker.attempts.host import Host
+from relgate_worker.attempts.log import Output
+from relgate_worker.attempts.progress import Progress
+from relgate_worker.attempts.result_files import choose_files
+from relgate_worker.attempts.scripts import is_one_pipeline, workdir
+from relgate_worker.checks.severity import apply_rules
+from relgate_worker.devices.access import device_problems
+from relgate_worker.errors import ProblemError
+from relgate_worker.kinds import container_kind
+from relgate_worker.protocol.jobs import Assignment
+from relgate_worker.protocol.message import Blame, Problem
+from relgate_worker.protocol.reports import FailedCommand, Finding, Report, Results
+from relgate_worker.reports.junit import read_results
+from relgate_worker.reports.listing import parse_listing
+from relgate_worker.reports.sanitizers import collect
+from relgate_worker.untrusted import read_inside
+
+_MAX_LISTING_BYTES = 32 * 2**20
+_SIGNALS = {128 + number: number.name for number in signal.Signals if number < signal.SIGRTMIN}
+
+
+@dataclass(frozen=True)
+class Remains:
+    host: Host
+    folder: AttemptFolder
+    assignment: Assignment
+    launch: Launch
+    ending: Ending
+    output: Output
+
+    def report(self) -> Report:
+        ending, scanner = self.ending, self.output.scanner
+        problems = list(self._troubles())
+        ran_its_course = not (problems or self._was_cut_off)
+        findings: list[Finding] = []
+        if ran_its_course:
+            try:
+                findings = self._findings()
+            except ProblemError as error:
+                problems.append(error.problem)
+            problems += self._plan_problems()
+        if ending.exit_code != 0 and (no_room := full_disk(self.host.data_dir)):
+            problems.insert(0, no_room)
+        sanitizer_reports = collect(self.folder.results, scanner)
+        files, notes = choose_files(self.folder.results, self.host.limits)
+        return Report(
+            exit_code=ending.exit_code if ran_its_course or ending.out_of_memory else None,
+            signal=_SIGNALS.get(ending.exit_code or 0) if ran_its_course else None,
+            timed_out=self._timed_out,
+            out_of_memory=ending.out_of_memory,
+            stopped=ending.stopped,
+            failed_command=self._failed_command(),
+            problems=(*problems, *scanner.problems()),
+            findings=tuple(findings),
+            results=self._results(),
+            listed_tests=self._listed_tests(),
+            sanitizer_reports=sanitizer_reports,
+            files=files,
+            image_digest=self.launch.image_digest,
+            env=self.launch.env | self._env_set_inside(),
+            notes=(*self.launch.notes, *notes),
+            timings_s={"staging": self.launch.staging_s, "container": ending.duration_s},
+        )
+
+    @cached_property
+    def _progress(self) -> Progress:
+        return Progress.read(self.folder.state)
+
+    @property
+    def _timed_out(self) -> bool:
+        """A job may also have overrun, and ended, while no worker was there to stop it."""
+        overran = (self._progress.duration_s or 0) > self.assignment.spec.timeout_s + 1
+        return self.ending.timed_out or overran
+
+    @property
+    def _was_cut_off(self) -> bool:
+        return self._timed_out or self.ending.stopped or self.ending.out_of_memory
+
+    def _troubles(self) -> Iterator[Problem]:
+        """What makes the container's exit code say nothing about the candidate."""
+        yield from device_problems(self.folder.state)
+        progress, name = self._progress, f"relgate-{self.assignment.attempt}"
+        if self.output.size_bytes >= (limit := self.host.limits.output_bytes):
+            message = f"the job printed more than {limit / 2**20:g} MiB, and was cut off"
+            yield Problem(blame=Blame.CANDIDATE, reason="too-much-output", message=message)
+        elif self._was_cut_off:
+            return
+        elif self.ending.exit_code is None:
+            message = f"the container {name} vanished before its exit code could be read"
+            yield Problem(blame=Blame.HOST, reason="container-lost", message=message)
+        elif "begin" not in progress:
+            why = self.ending.own_output or f"it exited with code {self.ending.exit_code}"
+            message = f"the container {name} did not begin the job: {why}"
+            yield Problem(blame=Blame.HOST, reason="container-not-started", message=message)
+        elif "end" not in progress or "interrupted" in progress:
+            message = f"the container {name} was ended from outside, as by a restart of Docker"
+            yield Problem(blame=Blame.HOST, reason="container-killed", message=message)
+        elif "output-lost" in progress or self.output.was_shortened:
+            why = self.ending.own_output or "the job interfered with its copying"
+            message = f"a part of the job's output was lost: {why}"
+            yield Problem(blame=Blame.HOST, reason="output-lost", message=message)
+
+    def _plan_problems(self) -> Iterator[Problem]:
+        spec, progress = self.assignment.spec, self._progress
+        if "no-workdir" in progress:
+            message = f"the workdir {workdir(self.assignment)} does not exist in {spec.image}"
+            yield Problem(blame=Blame.PLAN, reason="no-workdir", message=message)
+        if self.ending.exit_code != 0:
+            return
+        last = progress.number("command")
+        if spec.commands and last != len(spec.commands) - 1:
+            culprit = self._command(last) or "a command"
+            message = f"`{culprit[:200]}` ended the shell, so the commands after it did not run"
+            yield Problem(blame=Blame.PLAN, reason="commands-skipped", message=message)
+        if spec.list_tests and self._listed_tests() is None:
+            code = progress.number("listed")
+            why = f"exited with code {code}" if code else "printed too much"
+            message = f"`{spec.list_tests[:200]}`, which is to list the tests, {why}"
+            yield Problem(blame=Blame.PLAN, reason="listing-failed", message=message)
+
+    def _command(self, index: int | None) -> str | None:
+        commands = self.assignment.spec.commands
+        return commands[index].strip() if index is not None and index < len(commands) else None
+
+    def _failed_command(self) -> FailedCommand | None:
+        index = self._progress.number("command")
+        text = self._command(index)
+        if text is None or self._progress.number("commands") == 0:
+            return None
+        is_last = index == len(self.assignment.spec.commands) - 1
+        return FailedCommand(text=text, cut_short=not (is_last and is_one_pipeline(text)))
+
+    def _findings(self) -> list[Finding]:
+        assignment = self.assignment
+        parts = self.host.stager.parts_of(assignment.attempt, assignment.inputs)
+        found = container_kind(assignment.spec.kind).inspect(assignment, parts, self.folder.state)
+        return apply_rules(found, assignment.spec.rules)
+
+    def _results(self) -> Results | None:
+        patterns = self.assignment.spec.results
+        if not patterns or "command" not in self._progress:
+            return None
+        # A file's time, as the reports' are: this process may see another clock.
+        started_at = self.folder.launch.path.stat().st_mtime
+        return read_results(self.folder.results, patterns, started_at)
+
+    def _listed_tests(self) -> tuple[str, ...] | None:
+        if self._progress.number("listed") != 0:
+            return None
+        text = read_inside(self.folder.state, "listing", _MAX_LISTING_BYTES) or ""
+        return parse_listing(text) if len(text.encode()) < _MAX_LISTING_BYTES else None
+
+    def _env_set_inside(self) -> dict[str, str]:
+        lines = (read_inside(self.folder.state, "env", 2**17) or "").split("\n")
+        pairs = (line.partition("=") for line in lines)
+        return {name: value for name, equals, value in pairs if name and equals}

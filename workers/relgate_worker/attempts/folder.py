@@ -1,0 +1,92 @@
+"""All that a later worker process needs to carry on with an attempt."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import ValidationError
+
+from relgate_worker.protocol.jobs import Assignment
+from relgate_worker.protocol.message import Message
+from relgate_worker.protocol.reports import Report
+
+ATTEMPT_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
+
+_M = TypeVar("_M", bound=Message)
+
+
+class Launch(Message):
+    """Saved before the container is created."""
+
+    image_digest: str
+    env: dict[str, str]  # the secrets too: a restarted worker may have been given other values
+    secrets: tuple[str, ...]
+    notes: tuple[str, ...]
+    log_offset: int  # where the container's output starts in the log
+    staging_s: float
+    monotonic_s: float  # the same clock in every process, and no container outlives a reboot
+
+
+class Ending(Message):
+    """Saved before the container is removed."""
+
+    exit_code: int | None  # None: the container vanished
+    out_of_memory: bool = False
+    timed_out: bool = False
+    stopped: bool = False
+    own_output: str = ""
+    duration_s: float = 0
+
+
+@dataclass(frozen=True)
+class Record(Generic[_M]):
+    path: Path
+    model: type[_M]
+
+    def load(self) -> _M | None:
+        try:
+            return self.model.model_validate_json(self.path.read_bytes())
+        except (FileNotFoundError, ValidationError):  # a power cut can leave an empty file
+            return None
+
+    def save(self, message: _M) -> None:
+        draft = self.path.with_suffix(".draft")
+        with open(draft, "w", encoding="utf-8", opener=_private) as stream:
+            stream.write(message.model_dump_json(exclude_defaults=True))
+        draft.replace(self.path)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+class AttemptFolder:
+    """It exists from before the claim until the server has the report."""
+
+    def __init__(self, attempts_dir: Path, attempt: str) -> None:
+        self.path = attempts_dir / attempt
+        self.assignment = Record(self.path / "assignment.json", Assignment)
+        self.launch = Record(self.path / "launch.json", Launch)
+        self.overdue = self.path / "overdue"  # made before a container is stopped for its timeout
+        self.ending = Record(self.path / "ending.json", Ending)
+        self.report = Record(self.path / "report.json", Report)
+        self.log = self.path / "log"
+        self.job = self.path / "job"
+        self.state = self.path / "state"
+        self.results = self.path / "results"
+
+    def create(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def lay_out(self, job_files: dict[str, str]) -> None:
+        """The container may run as any user; the folder above keeps the host's users out."""
+        for folder, mode in ((self.job, 0o755), (self.state, 0o777), (self.results, 0o777)):
+            folder.mkdir(exist_ok=True)
+            folder.chmod(mode)
+        files = {self.job / name: (text, 0o644) for name, text in job_files.items()}
+        files |= {self.state / name: ("", 0o666) for name in ("progress", "output")}
+        for path, (text, mode) in files.items():
+            path.write_text(text, encoding="utf-8")
+            path.chmod(mode)

@@ -1,0 +1,109 @@
+"""What the attempts on one host share."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from docker import DockerClient
+
+from relgate_worker.attempts.pulling import Puller
+from relgate_worker.attempts.ulimits import Ulimits
+from relgate_worker.devices.hardware import Hardware
+from relgate_worker.errors import ProblemError
+from relgate_worker.protocol.hosts import permits
+from relgate_worker.protocol.jobs import BindMount, JobSpec
+from relgate_worker.protocol.message import Blame, Problem
+from relgate_worker.staging import Stager
+
+_PAYLOAD_SOURCE = Path(__file__).parents[1] / "payload"
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory_bytes: int = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") * 9 // 10
+    shm_bytes: int = 2**30  # Docker's 64 MiB is too little for PyTorch and RCCL
+    processes: int = 16384
+    output_bytes: int = 2 * 2**30
+    log_head_bytes: int = 16 * 2**20
+    log_tail_bytes: int = 4 * 2**20
+    result_files: int = 1000
+    result_bytes: int = 2**30
+
+
+@dataclass
+class Host:
+    docker: DockerClient
+    data_dir: Path
+    stager: Stager
+    hardware: Hardware = field(default_factory=Hardware)
+    labels: Mapping[str, str] = field(default_factory=dict)  # of its containers
+    allows: Sequence[str] = ()
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    recheck: Callable[[Iterable[str], str], list[Problem]] | None = None
+    limits: Limits = field(default_factory=Limits)
+
+    def __post_init__(self) -> None:
+        self.attempts_dir = self.data_dir / "attempts"
+        self.puller = Puller(self.docker)
+        self.ulimits = Ulimits(self.docker)
+
+    @cached_property
+    def payload_dir(self) -> Path:
+        """A copy, since Docker may not see this package, and an upgrade must not touch a job."""
+        files = {
+            path.relative_to(_PAYLOAD_SOURCE): path.read_bytes()
+            for path in sorted(_PAYLOAD_SOURCE.rglob("*"))
+            if path.is_file() and "__pycache__" not in path.parts
+        }
+        folder = self.data_dir / f"payload-{hashlib.sha256(repr(files).encode()).hexdigest()[:12]}"
+        if not folder.exists():
+            _write_whole(folder, files)
+        return folder
+
+    def require_consent(self, spec: JobSpec) -> None:
+        """The server places jobs by the same rule; a host does not rely on it."""
+        refused = sorted(name for name in spec.permissions() if not permits(self.allows, name))
+        if refused:
+            flags = " ".join(_flag_for(name) for name in refused)
+            message = f"the job needs what this host does not allow; grant it with `{flags}`"
+            raise ProblemError(Blame.HOST, "not-permitted", message)
+
+    def mountable(self, mount: BindMount) -> str:
+        """The mount's real source. An earlier job may have left a link in a writable one."""
+        real = os.path.realpath(mount.source)
+        kind = "writable-mount" if mount.writable else "mount"
+        grants = (granted.partition(":") for granted in self.allows)
+        real_grants = [
+            f"{name}:{os.path.realpath(top)}" if top else name
+            for name, _, top in grants
+            if not top or top.startswith("/")
+        ]
+        if not permits(real_grants, f"{kind}:{real}"):
+            message = f"{mount.source} is a link to {real}, which this host does not allow"
+            raise ProblemError(Blame.HOST, "not-permitted", message)
+        return real
+
+
+def _flag_for(permission: str) -> str:
+    kind, _, name = permission.partition(":")
+    return f"--secret {name}" if kind == "secret" else f"--allow {permission}"
+
+
+def _write_whole(folder: Path, files: Mapping[Path, bytes]) -> None:
+    draft = Path(tempfile.mkdtemp(dir=folder.parent))
+    try:
+        for name, content in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_bytes(content)
+        for path in (draft, *draft.rglob("*")):
+            path.chmod(0o755)
+        draft.rename(folder)
+    except OSError:
+        shutil.rmtree(draft)
+        if not folder.exists():
+            raise

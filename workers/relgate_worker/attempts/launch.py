@@ -1,0 +1,186 @@
+"""Everything that a job's container is made from."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from docker.errors import APIError
+from docker.types import LogConfig, Mount
+
+from relgate_worker import host_settings
+from relgate_worker.attempts.folder import AttemptFolder, Launch
+from relgate_worker.attempts.host import Host
+from relgate_worker.attempts.scripts import job_scripts, shell_script
+from relgate_worker.containers import ATTEMPT_LABEL, Container, explain
+from relgate_worker.deadline import Deadline
+from relgate_worker.errors import ProblemError
+from relgate_worker.kinds import container_kind
+from relgate_worker.kinds.base import JOB_DIR, PAYLOAD_DIR, STATE_DIR, Setup
+from relgate_worker.protocol.jobs import (
+    ARTIFACTS_DIR,
+    CHECKOUT_DIR,
+    RESULTS_DIR,
+    Assignment,
+    ContainerOptions,
+)
+from relgate_worker.protocol.message import Blame
+from relgate_worker.reports.sanitizer_setup import sanitizer_setup
+
+_CA_VARIABLES = ("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+# The password of a URL, or its user if that stands alone, as a token does.
+_URL_SECRET = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]+)@")
+_PLAN_FAULTS = re.compile(
+    "executable file not found|unable to find (user|group)|unknown capability"
+    "|argument list too long|memory limit|duplicate mount point|invalid environment",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    config: dict[str, Any]  # the body of Docker's create request
+    launch: Launch
+
+
+def prepare(
+    host: Host,
+    folder: AttemptFolder,
+    assignment: Assignment,
+    say: Callable[[str], None],
+    deadline: Deadline,
+    *,
+    shell: bool = False,
+) -> Prepared:
+    """Gets the image, stages the inputs and writes the job's files."""
+    began = time.monotonic()
+    spec, api = assignment.spec, host.docker.api
+    host.require_consent(spec)
+    secrets = {name: _secret(host, name) for name in spec.secrets}
+    access = host.hardware.access(assignment.devices)
+    image = host.puller.resolve(spec.image, say, deadline)
+    staged = host.stager.stage(assignment.attempt, assignment.inputs, deadline)
+    kind = container_kind(spec.kind).prepare(assignment, staged.parts)
+    setups = [access.setup, kind, sanitizer_setup(spec, staged)]
+    defaults = _defaults(assignment)
+    env = {**defaults.env, **spec.env}
+    files = {**defaults.files, **job_scripts(assignment, setups)}
+    for setup in setups:
+        env |= setup.env
+        files |= setup.files
+    env |= {**secrets, **access.env, "RELGATE_GPUS": ",".join(assignment.devices)}
+    folder.lay_out(files | ({"shell.sh": shell_script(assignment)} if shell else {}))
+
+    labels = {**host.labels, ATTEMPT_LABEL: assignment.attempt}
+    trial = Container(host.docker, assignment.attempt)
+    ulimits, notes = host.ulimits.clamp(spec.container.ulimits, image.id, trial, labels)
+    mounts = [*_mounts(host, folder, spec.container), *staged.mounts, *access.mounts]
+    config = api.create_container_config(
+        image.id,
+        None,
+        entrypoint=["bash", "-p", f"{PAYLOAD_DIR}/entry.sh", *_entry_arguments(host, shell)],
+        user="0:0" if kind.needs_root else spec.container.user,
+        environment=env,
+        labels=labels,
+        tty=shell,
+        stdin_open=shell,
+        healthcheck={"test": ["NONE"]},
+        stop_signal="SIGTERM",
+        host_config=api.create_host_config(
+            mounts=mounts, ulimits=ulimits, **_confinement(host, spec.container), **access.docker
+        ),
+    )
+    launch = Launch(
+        image_digest=image.digest,
+        env=env,
+        secrets=(*secrets.values(), *_url_secrets(defaults.env)),
+        notes=(*notes, *([image.note] if image.note else [])),
+        log_offset=0,
+        staging_s=time.monotonic() - began,
+        monotonic_s=time.monotonic(),
+    )
+    return Prepared(config, launch)
+
+
+def refusal(error: APIError, image: str) -> ProblemError:
+    """Why Docker would not create or start a container, and whose fault that is."""
+    cause = explain(error)
+    if "executable file not found" in cause:
+        cause = "it has no `bash` on its PATH"
+    message = f"Docker cannot start the job in {image}: {cause[-500:]}"
+    if _PLAN_FAULTS.search(explain(error)):
+        return ProblemError(Blame.PLAN, "bad-container", message)
+    is_full = "no space left" in cause.lower()
+    return ProblemError(Blame.HOST, "disk-full" if is_full else "container-not-started", message)
+
+
+def _secret(host: Host, name: str) -> str:
+    if name not in host.secrets:
+        message = (
+            f"this host lacks the secret {name}; set that variable, and pass `--secret {name}`"
+        )
+        raise ProblemError(Blame.HOST, "secret-missing", message)
+    return host.secrets[name]
+
+
+def _defaults(assignment: Assignment) -> Setup:
+    """What a job gets unless its plan says otherwise."""
+    env = {"RELGATE_ARTIFACTS": ARTIFACTS_DIR, "RELGATE_RESULTS": RESULTS_DIR}
+    files = {}
+    if assignment.inputs.checkout:  # git distrusts a folder of another user's
+        env |= {
+            "GIT_CONFIG_COUNT": "1",
+            "GIT_CONFIG_KEY_0": "safe.directory",
+            "GIT_CONFIG_VALUE_0": CHECKOUT_DIR,
+        }
+    if assignment.spec.container.network != "none":
+        env |= host_settings.package_env()
+        if bundle := host_settings.ca_bundle():
+            files["ca.pem"] = bundle.read_text(encoding="utf-8", errors="replace")
+            env |= dict.fromkeys(_CA_VARIABLES, f"{JOB_DIR}/ca.pem")
+    return Setup(env=env, files=files)
+
+
+def _url_secrets(env: Mapping[str, str]) -> list[str]:
+    found = [secret for value in env.values() for secret in _URL_SECRET.findall(value)]
+    return sorted({*found, *map(unquote, found)})
+
+
+def _entry_arguments(host: Host, shell: bool) -> list[str]:
+    if shell:
+        return ["shell"]
+    return ["run", str(host.limits.output_bytes // 1024), *(["share"] if os.geteuid() else [])]
+
+
+def _mounts(host: Host, folder: AttemptFolder, options: ContainerOptions) -> list[Mount]:
+    return [
+        Mount(PAYLOAD_DIR, str(host.payload_dir), "bind", read_only=True),
+        Mount(JOB_DIR, str(folder.job), "bind", read_only=True),
+        Mount(STATE_DIR, str(folder.state), "bind"),
+        Mount(RESULTS_DIR, str(folder.results), "bind"),
+        *(
+            Mount(mount.target, host.mountable(mount), "bind", read_only=not mount.writable)
+            for mount in options.mounts
+        ),
+    ]
+
+
+def _confinement(host: Host, options: ContainerOptions) -> dict[str, Any]:
+    memory_bytes = options.memory_bytes or host.limits.memory_bytes
+    unconfined = ["seccomp=unconfined"] if options.seccomp == "unconfined" else []
+    return {
+        "network_mode": options.network,
+        "ipc_mode": options.ipc,
+        "mem_limit": memory_bytes,
+        "memswap_limit": memory_bytes,
+        "shm_size": options.shm_bytes or host.limits.shm_bytes,
+        "pids_limit": options.max_processes or host.limits.processes,
+        "cap_add": list(options.capabilities),
+        "cap_drop": ["MKNOD", "NET_RAW"],  # package managers need the rest of Docker's set
+        "security_opt": ["no-new-privileges", *unconfined],
+        "init": False,
+        "log_config": LogConfig(type="json-file", config={"max-size": "1m"}),
+    }

@@ -1,0 +1,119 @@
+"""An attempt's log: the worker's own lines, then the container's output, masked and capped."""
+
+import os
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+from relgate_worker.attempts.host import Limits
+from relgate_worker.reports.masking import Masker
+from relgate_worker.reports.sanitizers import SanitizerScanner
+
+_READ_BYTES = 2**20
+
+
+class LogFile:
+    """Only ever appended to, so an offset means the same to every process and to the server."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.error: OSError | None = None
+
+    @property
+    def size(self) -> int:
+        try:
+            return self._path.stat().st_size
+        except FileNotFoundError:
+            return 0
+
+    def append(self, data: bytes) -> None:
+        """Nothing is added after a failed write: the log may end early, but has no hole."""
+        if data and not self.error:
+            try:
+                with self._path.open("ab") as stream:
+                    stream.write(data)
+            except OSError as error:
+                self.error = error
+
+    def say(self, text: str) -> None:
+        self.append(f"[relgate] {text}\n".encode(errors="replace"))
+
+    def read(self, offset: int, max_bytes: int = _READ_BYTES) -> bytes:
+        if offset >= self.size:
+            return b""
+        with self._path.open("rb") as stream:
+            stream.seek(offset)
+            return stream.read(max_bytes)
+
+
+class Cap:
+    """Lets the head of a stream through at once, and holds its tail until the end."""
+
+    def __init__(self, head_bytes: int, tail_bytes: int) -> None:
+        self._room = head_bytes
+        self._tail_bytes = tail_bytes
+        self._tail = bytearray()
+        self._past_head = 0
+
+    def feed(self, data: bytes) -> bytes:
+        head, rest = data[: self._room], data[self._room :]
+        self._room -= len(head)
+        if rest and not self._past_head:
+            head += b"\n[relgate] the log is at its cap; its last part follows when the job ends\n"
+        self._past_head += len(rest)
+        self._tail += rest
+        del self._tail[: max(0, len(self._tail) - self._tail_bytes)]
+        return head
+
+    def flush(self) -> bytes:
+        cut = self._past_head - len(self._tail)
+        mark = f"[relgate] {cut} bytes of output were cut here\n" if cut else ""
+        return mark.encode() + self._tail
+
+
+class Output:
+    """Carries the container's output into the log.
+
+    A later process starts again from the first byte, to scan it all, and skips what the log has.
+    """
+
+    def __init__(
+        self, source: BinaryIO, log: LogFile, offset: int, secrets: Iterable[str], limits: Limits
+    ) -> None:
+        self.scanner = SanitizerScanner()
+        self.size_bytes = 0
+        self.was_shortened = False
+        self._source = source
+        self._log = log
+        self._logged_before = max(0, log.size - offset)
+        self._masker = Masker(secrets)
+        self._cap = Cap(limits.log_head_bytes, limits.log_tail_bytes)
+        self._max_bytes = limits.output_bytes
+        self._lock = threading.Lock()
+
+    def catch_up(self) -> None:
+        with self._lock:
+            if not self._source.closed:
+                self._read_new()
+
+    def finish(self) -> None:
+        with self._lock, self._source:
+            self._read_new()
+            self._take(self._masker.flush())
+            self._write(self._cap.flush())
+
+    def _read_new(self) -> None:
+        end = min(os.fstat(self._source.fileno()).st_size, self._max_bytes)
+        self.was_shortened |= end < self.size_bytes
+        while chunk := self._source.read(max(0, min(_READ_BYTES, end - self.size_bytes))):
+            self.size_bytes += len(chunk)
+            self._take(self._masker.feed(chunk))
+
+    def _take(self, masked: bytes) -> None:
+        self.scanner.feed(masked)
+        self._write(self._cap.feed(masked))
+
+    def _write(self, data: bytes) -> None:
+        self._log.append(data[self._logged_before :])
+        self._logged_before = max(0, self._logged_before - len(data))

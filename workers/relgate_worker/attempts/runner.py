@@ -1,0 +1,234 @@
+"""One attempt, carried from wherever an earlier process left it to its report."""
+
+import contextlib
+import threading
+import time
+
+import structlog
+from docker.errors import APIError, NotFound
+
+from relgate_worker.attempts.disk import write_problem
+from relgate_worker.attempts.facts import Remains
+from relgate_worker.attempts.folder import AttemptFolder, Ending, Launch
+from relgate_worker.attempts.host import Host
+from relgate_worker.attempts.launch import Prepared, prepare, refusal
+from relgate_worker.attempts.log import LogFile, Output
+from relgate_worker.attempts.progress import Progress
+from relgate_worker.attempts.sealing import seal
+from relgate_worker.cleanup import remove_tree
+from relgate_worker.containers import NO_ANSWER, Container, answers, explain, pauses
+from relgate_worker.deadline import Deadline, StoppedError
+from relgate_worker.errors import ProblemError
+from relgate_worker.kinds import CONTAINER_KINDS
+from relgate_worker.protocol.jobs import Assignment
+from relgate_worker.protocol.message import Blame, Problem
+from relgate_worker.protocol.reports import Report
+from relgate_worker.untrusted import open_inside
+
+_LONGEST_WAIT_S = 60  # a connection to Docker can die without a sign
+
+log = structlog.get_logger()
+
+
+class Runner:
+    """`run` may be killed at any point, and called again by another process."""
+
+    def __init__(self, host: Host, assignment: Assignment) -> None:
+        self.assignment = assignment
+        self.folder = AttemptFolder(host.attempts_dir, assignment.attempt)
+        self.log = LogFile(self.folder.log)
+        self._host = host
+        self._container = Container(host.docker, assignment.attempt)
+        self._launch = self.folder.launch.load()
+        self._output: Output | None = None
+        self._may_have_container = self._launch is not None
+        self._stop = threading.Event()
+        self._is_left = False
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return self._launch.secrets if self._launch else ()
+
+    def run(self) -> Report:
+        """Returns once the container is gone. Raises `StoppedError` only after `leave`."""
+        if saved := self.folder.report.load():
+            return saved
+        report = self._attempt()
+        self._remove_container()
+        problems = list(report.problems)
+        if self.log.error:
+            problems.append(write_problem(self.log.error, self._host.data_dir))
+        problems += self._recheck_devices(report.timed_out, problems)
+        report = report.model_copy(update={"problems": tuple(dict.fromkeys(problems))})
+        report = seal(report, self.secrets)
+        with contextlib.suppress(OSError):  # on a full disk, it is still sent from memory
+            self.folder.report.save(report)
+        return report
+
+    def catch_up(self) -> None:
+        """Brings the log up to date. For another thread to call while `run` runs."""
+        if self._output:
+            self._output.catch_up()
+
+    def stop(self) -> None:
+        """Ends the job, which is then reported as stopped."""
+        if not self._stop.is_set():
+            self._stop.set()
+            threading.Thread(target=self._container.try_to_stop, daemon=True).start()
+
+    def leave(self) -> None:
+        """Calls off work that a later process can do again. A container runs on."""
+        self._is_left = True
+        if self._launch is None:
+            self._stop.set()
+
+    def clean_up(self) -> None:
+        self._host.stager.release(self.assignment.attempt)
+        remove_tree(self.folder.path, self._host.docker)
+
+    def _attempt(self) -> Report:
+        spec = self.assignment.spec
+        try:
+            self.folder.create()
+            return self._run_container() if spec.kind in CONTAINER_KINDS else self._run_check()
+        except StoppedError:
+            if self._is_left:
+                raise
+            return Report(stopped=True, env=spec.env)
+        except ProblemError as error:
+            problem = error.problem
+        except APIError as error:
+            problem = refusal(error, spec.image).problem
+        except NO_ANSWER as error:
+            message = f"Docker does not answer: {explain(error)}"
+            problem = Problem(blame=Blame.HOST, reason="no-docker", message=message)
+        except OSError as error:
+            problem = write_problem(error, self._host.data_dir)
+        except Exception as error:
+            log.exception("the attempt crashed")
+            message = f"a bug in the worker, whose log has the details: {error!r}"
+            problem = Problem(blame=Blame.HOST, reason="worker-bug", message=message)
+        # With the sanitizer reports, so that a fault of the host erases no evidence.
+        found = self._output.scanner.reports() if self._output else ()
+        return Report(problems=(problem,), sanitizer_reports=found, env=spec.env)
+
+    def _run_check(self) -> Report:
+        from relgate_worker.kinds.artifact_structure import check
+
+        assignment, began = self.assignment, time.monotonic()
+        deadline = Deadline("staging", assignment.spec.staging_timeout_s, self._stop)
+        staged = self._host.stager.stage(assignment.attempt, assignment.inputs, deadline)
+        staged_at = time.monotonic()
+        report = check(assignment, staged.parts, self.log.say, self._stop)
+        timings_s = {"staging": staged_at - began, "check": time.monotonic() - staged_at}
+        return report.model_copy(update={"timings_s": timings_s})
+
+    def _run_container(self) -> Report:
+        ending = self.folder.ending.load()
+        launch = self._launch
+        if launch and (ending or self._has_started()):
+            log.info("adopted", container=self._container.name)
+        else:
+            launch = self._start()
+        source = open_inside(self.folder.state, "output")
+        if source is None:
+            raise ProblemError(Blame.HOST, "output-lost", "the file of the job's output is gone")
+        limits = self._host.limits
+        self._output = output = Output(source, self.log, launch.log_offset, launch.secrets, limits)
+        if ending is None:
+            ending = self._await_end(launch)
+            with contextlib.suppress(OSError):
+                self.folder.ending.save(ending)
+        self._remove_container()
+        output.finish()
+        return Remains(self._host, self.folder, self.assignment, launch, ending, output).report()
+
+    def _has_started(self) -> bool:
+        if (self._container.state() or {}).get("Status", "created") != "created":
+            return True
+        self._container.remove()  # first: a start that the last process sent may be under way
+        return "begin" in Progress.read(self.folder.state)
+
+    def _start(self) -> Launch:
+        if self.folder.state.exists():  # an earlier process was here
+            self._container.remove()
+            if "begin" in Progress.read(self.folder.state):
+                message = "the job was started, and this host has lost its record of that"
+                raise ProblemError(Blame.HOST, "container-lost", message)
+        deadline = Deadline("staging", self.assignment.spec.staging_timeout_s, self._stop)
+        prepared = self._prepare(deadline)
+        deadline.check()
+        for note in prepared.launch.notes:
+            self.log.say(note)
+        self._launch = launch = prepared.launch.model_copy(update={"log_offset": self.log.size})
+        self.folder.assignment.save(self.assignment)
+        self.folder.launch.save(launch)
+        self._may_have_container = True
+        self._container.start(is_new=self._container.create(prepared.config))
+        log.info("started", container=self._container.name, gpus=self.assignment.devices)
+        return launch
+
+    def _prepare(self, deadline: Deadline) -> Prepared:
+        """An outage of Docker delays the job, and does not use up its retries."""
+        while True:
+            try:
+                return prepare(self._host, self.folder, self.assignment, self.log.say, deadline)
+            except (ProblemError, *NO_ANSWER):
+                deadline.check()
+                if answers(self._host.docker):
+                    raise
+            self.log.say("waiting for Docker")
+            waits = pauses()
+            while not answers(self._host.docker):
+                deadline.sleep(next(waits))
+
+    def _await_end(self, launch: Launch) -> Ending:
+        ends_at = launch.monotonic_s + self.assignment.spec.timeout_s
+        timed_out = self.folder.overdue.exists()
+        waits = pauses()
+        exit_code = None
+        with contextlib.suppress(NotFound):
+            while True:
+                if timed_out or self._is_stopped:
+                    self._container.try_to_stop()
+                left_s = ends_at - time.monotonic()
+                exit_code = self._container.wait(min(max(left_s, 0.5), _LONGEST_WAIT_S))
+                if exit_code is not None:
+                    break
+                if timed_out or time.monotonic() < ends_at:
+                    time.sleep(next(waits))
+                elif (self._container.state() or {}).get("Running"):
+                    timed_out = True
+                    with contextlib.suppress(OSError):
+                        self.folder.overdue.touch()
+        return self._ending(exit_code, timed_out, time.monotonic() - launch.monotonic_s)
+
+    def _ending(self, exit_code: int | None, timed_out: bool, duration_s: float) -> Ending:
+        progress = Progress.read(self.folder.state)
+        is_whole = "end" in progress and "interrupted" not in progress
+        state = (self._container.state() or {}) if exit_code else {}
+        is_clear = is_whole and "output-lost" not in progress
+        return Ending(
+            exit_code=exit_code,
+            out_of_memory=bool(state.get("OOMKilled")),
+            timed_out=timed_out,
+            stopped=self._is_stopped and not is_whole,
+            own_output="" if is_clear else self._container.own_output(),
+            duration_s=min(duration_s, (progress.duration_s or duration_s) + 1),
+        )
+
+    @property
+    def _is_stopped(self) -> bool:
+        return self._stop.is_set() and not self._is_left
+
+    def _remove_container(self) -> None:
+        if self._may_have_container:
+            self._container.remove()
+            self._may_have_container = False
+
+    def _recheck_devices(self, timed_out: bool, problems: list[Problem]) -> list[Problem]:
+        faults = [problem.reason for problem in problems if problem.blame is Blame.HOST]
+        if not (self._host.recheck and self.assignment.devices and (timed_out or faults)):
+            return []
+        what = "timed out" if timed_out else f"ended with {faults[0]}"
+        return self._host.recheck(self.assignment.devices, f"job {self.assignment.job} {what}")

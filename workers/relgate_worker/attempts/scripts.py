@@ -1,0 +1,80 @@
+"""The bash scripts that payload/entry.sh runs for one job."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from shlex import quote
+
+from relgate_worker.kinds.base import STATE_DIR, Setup
+from relgate_worker.protocol.jobs import CHECKOUT_DIR, Assignment
+from relgate_worker.reports.listing import unsharded
+
+_PROGRESS = f"{STATE_DIR}/progress"
+_TAKE_ENV = f"""\
+if [[ -s {STATE_DIR}/env ]]; then
+    while IFS= read -r relgate_line || [[ $relgate_line ]]; do
+        [[ $relgate_line != ?*=* ]] || export "$relgate_line"
+    done <{STATE_DIR}/env
+fi"""
+# It keeps `$?`, which a command after `set +e` may ask for, and stays out of a `set -x` trace.
+_ANNOUNCE = f"""\
+relgate_announce() {{
+    local status=$?
+    echo "command $1" >>{_PROGRESS}
+    printf '$ %s\\n' "$2" >&3
+    return $status
+}}"""
+_SEQUENCE = re.compile(r"[\n;]|&&|\|\||(?<![<>|])&(?!>)")
+
+
+def job_scripts(assignment: Assignment, setups: Sequence[Setup]) -> dict[str, str]:
+    """By file name. The first set-up is the outermost: its `after` runs last."""
+    spec = assignment.spec
+    prelude = [_TAKE_ENV, *_enter(workdir(assignment))]
+    scripts = {}
+    if befores := [f"(eval {quote(setup.before)})" for setup in setups if setup.before]:
+        scripts["before.sh"] = befores
+    if afters := [setup.after for setup in reversed(setups) if setup.after]:
+        steps = [f'"$BASH" -eo pipefail -c {quote(after)} || relgate_after=$?' for after in afters]
+        scripts["after.sh"] = ["relgate_after=0", *steps, "exit $relgate_after"]
+    if spec.list_tests:
+        scripts["list.sh"] = [*prelude, unsharded(spec.list_tests)]
+    if spec.commands:
+        scripts["commands.sh"] = [*prelude, _ANNOUNCE]
+        for index, command in enumerate(_commands(assignment)):
+            # With `eval`, an open quote or a failed `a && b` ends this command and no other.
+            announce = f"relgate_announce {index} {quote(command.strip())}"
+            scripts["commands.sh"] += [
+                f"{{ {announce}; }} 3>&1 2>/dev/null",
+                f"eval {quote(command)}",
+            ]
+    return {name: "\n".join([*lines, ""]) for name, lines in scripts.items()}
+
+
+def shell_script(assignment: Assignment) -> str:
+    """The start-up file of an interactive shell, with the job's commands in its history."""
+    folder = workdir(assignment)
+    history = [f"history -s {quote(command.strip())}" for command in _commands(assignment)]
+    return "\n".join([_TAKE_ENV, *([f"cd -- {quote(folder)}"] if folder else []), *history, ""])
+
+
+def workdir(assignment: Assignment) -> str | None:
+    """None: the image's."""
+    if assignment.inputs.checkout:
+        return posixpath.join(CHECKOUT_DIR, assignment.spec.workdir or "")
+    return assignment.spec.workdir
+
+
+def is_one_pipeline(command: str) -> bool:
+    """True only if bash has nothing of `command` left to run once a part of it has failed."""
+    return not _SEQUENCE.search(command.replace("\\\n", "").strip())
+
+
+def _commands(assignment: Assignment) -> list[str]:
+    return [command.replace("\r\n", "\n") for command in assignment.spec.commands]
+
+
+def _enter(folder: str | None) -> list[str]:
+    if not folder:
+        return []
+    return [f"cd -- {quote(folder)} || {{ echo no-workdir >>{_PROGRESS}; exit 1; }}"]

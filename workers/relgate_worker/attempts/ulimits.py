@@ -1,0 +1,107 @@
+"""Clamping ulimits to what this host's Docker can give. It refuses more, and cannot be asked."""
+
+import threading
+from collections.abc import Mapping
+
+from docker import DockerClient
+from docker.errors import APIError
+from docker.types import LogConfig, Ulimit
+
+from relgate_worker.containers import Container, explain
+from relgate_worker.errors import ProblemError
+from relgate_worker.protocol.message import Blame
+
+UNLIMITED = -1
+
+# For each limit, the flag of bash's `ulimit`, and its unit in Docker's units.
+_FLAGS = {
+    "core": ("c", 1024),
+    "cpu": ("t", 1),
+    "data": ("d", 1024),
+    "fsize": ("f", 1024),
+    "locks": ("x", 1),
+    "memlock": ("l", 1024),
+    "msgqueue": ("q", 1),
+    "nice": ("e", 1),
+    "nofile": ("n", 1),
+    "nproc": ("u", 1),
+    "rss": ("m", 1024),
+    "rtprio": ("r", 1),
+    "sigpending": ("i", 1),
+    "stack": ("s", 1024),
+}
+_TRIAL_TIMEOUT_S = 60
+
+
+class Ulimits:
+    def __init__(self, docker: DockerClient) -> None:
+        self._api = docker.api
+        self._lock = threading.Lock()
+        self._granted: dict[tuple[str, str, int], int] = {}
+
+    def clamp(
+        self, wanted: Mapping[str, int], image_id: str, trial: Container, labels: dict[str, str]
+    ) -> tuple[list[Ulimit], list[str]]:
+        """The limits to ask for, and a note for each that is lower than wanted.
+
+        `trial` is the job's own container, not yet made, so it is cleaned up like any other.
+        """
+        limits, notes = [], []
+        for name, value in wanted.items():
+            if name not in _FLAGS:
+                message = f"unknown ulimit {name!r}; choose from {', '.join(_FLAGS)}"
+                raise ProblemError(Blame.PLAN, "bad-container", message)
+            key = (image_id, name, value)  # by image: its bash gives the answer
+            with self._lock:
+                if key not in self._granted:
+                    self._granted[key] = self._find_out(name, value, image_id, trial, labels)
+            granted = self._granted[key]
+            limits.append(_ulimit(name, granted))
+            if granted != value:
+                asked = "unlimited" if value == UNLIMITED else value
+                notes.append(f"ulimit {name} is {granted}, not {asked}: this host gives no more")
+        return limits, notes
+
+    def _find_out(
+        self, name: str, value: int, image_id: str, trial: Container, labels: dict[str, str]
+    ) -> int:
+        flag, unit = _FLAGS[name]
+
+        def hard_limit(limits: list[Ulimit]) -> str:
+            host_config = self._api.create_host_config(
+                network_mode="none",
+                ulimits=limits,
+                cap_drop=["ALL"],
+                pids_limit=64,
+                mem_limit=2**28,
+                log_config=LogConfig(type="json-file", config={"max-size": "1m"}),
+            )
+            config = self._api.create_container_config(
+                image_id,
+                None,
+                entrypoint=["bash", "-pc", f"ulimit -H -{flag}"],
+                environment={"NVIDIA_VISIBLE_DEVICES": "void"},
+                labels=labels,
+                host_config=host_config,
+            )
+            try:
+                trial.start(is_new=trial.create(config))
+                trial.wait(_TRIAL_TIMEOUT_S)
+                return trial.own_output()
+            finally:
+                trial.remove()
+
+        try:
+            hard_limit([_ulimit(name, value)])
+            return value
+        except APIError as error:
+            if "rlimit" not in explain(error):
+                raise
+            ceiling = hard_limit([])
+            if not ceiling.isdecimal():
+                raise
+            return int(ceiling) * unit
+
+
+def _ulimit(name: str, value: int) -> Ulimit:
+    return Ulimit(name=name, soft=value, hard=value)

@@ -1,0 +1,42 @@
+"""artifact-structure: the structure check of the staged archives. It runs none of their code."""
+
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from relgate_worker.checks.structure import check_structure
+from relgate_worker.deadline import Deadline
+from relgate_worker.errors import ProblemError
+from relgate_worker.protocol.inputs import ARTIFACTS
+from relgate_worker.protocol.jobs import Assignment
+from relgate_worker.protocol.reports import Report
+
+_MAX_FINDINGS_LOGGED = 1000
+
+
+def check(
+    assignment: Assignment,
+    parts: Mapping[str, Path],
+    say: Callable[[str], None],
+    stop: threading.Event,
+) -> Report:
+    archives = {
+        file.path: parts[ARTIFACTS] / file.path
+        for part in assignment.inputs.parts
+        if part.name == ARTIFACTS
+        for file in part.files
+    }
+    others = {name: folder for name, folder in parts.items() if name != ARTIFACTS}
+    say(f"checking the structure of {', '.join(parts) or 'no part'}")
+    deadline = Deadline("check", assignment.spec.timeout_s, stop)
+    try:
+        findings = check_structure(archives, others, assignment.spec, deadline)
+    except ProblemError as error:
+        if error.problem.reason == "check-timeout":
+            return Report(timed_out=True)
+        raise
+    for finding in findings[:_MAX_FINDINGS_LOGGED]:
+        say(f"{finding.severity} {finding.rule}: {finding.message}")
+    errors = sum(finding.severity == "error" for finding in findings)
+    say(f"errors: {errors}, warnings: {len(findings) - errors}")
+    return Report(exit_code=0, findings=tuple(findings))
