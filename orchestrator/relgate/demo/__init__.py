@@ -1,0 +1,1 @@
+"""The sample release that `relgate demo` builds and gates."""
