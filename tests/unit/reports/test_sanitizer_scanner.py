@@ -1,4 +1,5 @@
 import tracemalloc
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -41,7 +42,7 @@ def test_the_summary_names_the_first_frame_outside_the_runtime():
 def test_any_chunking_gives_the_same_reports(cuts):
     data = f"start\n{UBSAN}{ASAN}{UBSAN}end".encode()
     edges = [0, *sorted(cuts), len(data)]
-    reports = scan(*(data[a:b] for a, b in zip(edges, edges[1:], strict=False))).reports()
+    reports = scan(*(data[a:b] for a, b in pairwise(edges))).reports()
     assert reports == scan(data).reports()
     assert [(it.tool, it.count) for it in reports] == [("ubsan", 2), ("asan", 1)]
 

@@ -24,7 +24,7 @@ def discover(machine: Machine) -> list[Gpu]:
     # Which of these exist varies with the product and the driver's release.
     shared = {name: path for name, path in machine.paths(*_SHARED_NODES).items() if path.exists()}
     files = {name: path for name, path in machine.paths(*_DRIVER_FILES).items() if path.exists()}
-    gpus = []
+    gpus: list[Gpu] = []
     for chip in _rows(table):
         model = chip["Chip Name"].replace(" ", "").lower()
         if model == "mcu" or not chip.get("Chip Logic ID", chip["NPU ID"]).isdigit():

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import structlog
 from pydantic import BaseModel, Field, ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from relgate_worker.devices.gpu import Gpu
 

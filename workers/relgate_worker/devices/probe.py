@@ -13,7 +13,9 @@ import structlog
 from docker import DockerClient
 from docker.errors import DockerException, NotFound
 from docker.models.containers import Container
+from docker.types import LogConfig
 
+from relgate_worker.containers import explain
 from relgate_worker.deadline import Deadline, StoppedError
 from relgate_worker.devices.access import CHECK_SCRIPT
 from relgate_worker.devices.gpu import Gpu
@@ -66,8 +68,7 @@ class Prober:
             finally:
                 self._remove(name)
         except (ProblemError, DockerException, OSError) as error:
-            cause = getattr(error, "explanation", None) or error
-            return self._benched(f"could not be run: {cause}")
+            return self._benched(f"could not be run: {explain(error)}")
 
     def _start(self, gpu: Gpu, name: str, stop: threading.Event) -> Container:
         from relgate_worker.images import ensure_image
@@ -98,7 +99,8 @@ class Prober:
             security_opt=["no-new-privileges"],
             mem_limit="8g",
             pids_limit=1024,
-            log_config={"type": "json-file", "config": {"max-size": "1m"}},
+            log_config=LogConfig(type="json-file", config={"max-size": "1m"}),
+            use_config_proxy=False,
             **access.docker,
         )
         container.start()

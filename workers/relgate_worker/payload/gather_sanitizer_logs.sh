@@ -16,8 +16,8 @@ while IFS= read -r -d '' log; do
     # File times are coarse, so a log may be exactly as old as the mark.
     [[ $start_mark -nt $log ]] && continue
     grep -qIE 'Sanitizer|ASan | runtime error: ' "$log" || continue
-    mkdir -p "$results/sanitizer-logs" &&
-        cat "$log" >"$results/sanitizer-logs/$((++count))-${log##*/}" || status=1
+    copy=$results/sanitizer-logs/$((++count))-${log##*/}
+    mkdir -p "${copy%/*}" && cat "$log" >"$copy" || status=1
 done < <(find / \( "${skipped[@]}" \) -prune -o -type f ! -name '*.so.*' \
     \( -regex '.*\.[0-9]+\(\.[a-z]+\)?' -o -name LastTest.log \) -print0 2>/dev/null)
 exit "$status"

@@ -4,20 +4,18 @@
 #     preload_sanitizer.sh asan|tsan|ubsan ENV_FILE TREE
 tool=$1 env_file=$2 tree=$3
 PATH=$PATH:/sbin:/usr/sbin
-shopt -s nullglob
 
-# A wheel or package job has installed the candidate outside the tree.
-venv='' preloaded=${LD_PRELOAD-}
+# A wheel or package job has already named the runtime that its installed files link.
+runtime='' preloaded=${LD_PRELOAD-}
 [[ -f $env_file ]] && while IFS= read -r setting; do
     case $setting in
-    VIRTUAL_ENV=*) venv=${setting#*=} ;;
+    RELGATE_SANITIZER_RUNTIME=*) runtime=${setting#*=} ;;
     LD_PRELOAD=*) preloaded=${setting#*=} ;;
     esac
 done <"$env_file"
-candidate=("$tree" ${venv:+"$venv"} /opt/rocm*)
 
-in_candidate() {
-    find -H "${candidate[@]}" -name "$1" -xtype f -print -quit 2>/dev/null
+in_tree() {
+    find "$tree" -name "$1" -xtype f -print -quit 2>/dev/null
 }
 
 in_image() {
@@ -31,7 +29,7 @@ in_image() {
 
 # gcc's and clang's runtimes do not mix, so ask the candidate's libraries which they link.
 linked_runtime() {
-    find -H "${candidate[@]}" -type f -name '*.so*' -exec grep -ahom 1 --line-buffered \
+    find "$tree" -type f -name '*.so*' -exec grep -ahom 1 --line-buffered \
         -E "lib$tool\.so\.[0-9]+|libclang_rt\.${tool}[-_a-z0-9]*\.so" {} + 2>/dev/null | head -n 1
 }
 
@@ -41,7 +39,7 @@ names=("$clang_name-$(uname -m).so" "$clang_name.so" "lib$tool.so")
 find_runtime() {
     local name linked
     for name in "${names[@]:0:2}" "lib$tool.so*"; do
-        in_candidate "$name" | grep . && return
+        in_tree "$name" | grep . && return
     done
     linked=$(linked_runtime)
     [[ $linked ]] && names=("$linked")
@@ -50,7 +48,8 @@ find_runtime() {
     done
 }
 
-runtime=$(find_runtime)
+runtime=${runtime:-$(find_runtime)}
+[[ $preloaded == "$runtime" ]] && preloaded=''
 if [[ -z $runtime ]]; then
     declare -A titles=([asan]=Address [tsan]=Thread [ubsan]=UndefinedBehavior)
     echo "relgate: found no ${titles[$tool]}Sanitizer runtime to preload in the candidate or image" >&2

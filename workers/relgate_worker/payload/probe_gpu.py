@@ -71,7 +71,7 @@ HIP_NAMES = {
 }
 CUDA_INTEGRATED, CUDA_MAJOR, CUDA_MINOR = 18, 75, 76  # CUdevice_attribute
 AMDKFD_IOC_ACQUIRE_VM = 0x40084B15  # linux/kfd_ioctl.h
-KFD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
+ROOT = Path("/")
 WEAKER = "weaker check, no kernel was run"
 
 
@@ -185,17 +185,17 @@ def probe_amd() -> str:
 
 def open_through_kfd() -> None:
     """Binds a GPU address space to this process, which is every ROCm program's first step."""
-    for node in KFD_NODES.iterdir():
+    for node in ROOT.glob("sys/class/kfd/kfd/topology/nodes/*"):
         try:
             properties = (node / "properties").read_text().split()
             minor = properties[properties.index("drm_render_minor") + 1]
             gpu_id = int((node / "gpu_id").read_text())
         except (PermissionError, ValueError):  # a GPU that is not this container's, or a CPU
             continue
-        render_node = Path(f"/dev/dri/renderD{minor}")
+        render_node = ROOT / f"dev/dri/renderD{minor}"
         if gpu_id and render_node.exists():
-            request = struct.pack("II", os.open(render_node, os.O_RDWR), gpu_id)
-            fcntl.ioctl(os.open("/dev/kfd", os.O_RDWR), AMDKFD_IOC_ACQUIRE_VM, request)
+            with render_node.open("r+b", 0) as gpu, (ROOT / "dev/kfd").open("r+b", 0) as kfd:
+                fcntl.ioctl(kfd, AMDKFD_IOC_ACQUIRE_VM, struct.pack("II", gpu.fileno(), gpu_id))
             return
     raise ProbeError("the container sees no GPU in the KFD topology")
 

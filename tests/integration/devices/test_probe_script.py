@@ -1,0 +1,107 @@
+"""The built-in probe against a simulated driver: a C library that computes on the CPU."""
+
+import importlib
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.machines import KFD_NODES, add_tool, amd_machine
+
+probe_gpu = importlib.import_module("relgate_worker.payload.probe_gpu")
+
+DRIVER = r"""
+#include <stdlib.h>
+#include <string.h>
+static int broken(const char *how) { return !strcmp(getenv("FAULT"), how); }
+int cuInit(unsigned flags) { return broken("init") ? 100 : 0; }
+int cuDeviceGetCount(int *count) { *count = broken("all-visible") ? 8 : 1; return 0; }
+int cuDeviceGet(int *device, int ordinal) { *device = 0; return 0; }
+int cuDevicePrimaryCtxRetain(void **context, int device) { return 0; }
+int cuCtxSetCurrent(void *context) { return 0; }
+int cuDeviceGetAttribute(int *value, int which, int device) { *value = 9*(which==75); return 0; }
+int cuMemGetInfo_v2(size_t *free, size_t *total) {
+  *total = 80ul << 30; *free = broken("held") ? 1ul << 30 : *total; return 0; }
+int cuModuleLoadData(void **module, const char *code) { return !strstr(code, "probe"); }
+int cuModuleGetFunction(void **kernel, void *module, const char *name) { return 0; }
+int cuMemAlloc_v2(void **memory, size_t size) { *memory = malloc(size); return 0; }
+int cuMemsetD8_v2(void *memory, char byte, size_t size) { memset(memory, byte, size); return 0; }
+int cuCtxSynchronize(void) { return 0; }
+int cuMemcpyDtoH_v2(void *to, void *from, size_t size) { memcpy(to, from, size); return 0; }
+static unsigned rounds(unsigned x) {
+  for (int round = 0; round < ROUNDS; round++) x = x * 1664525u + 1013904223u;
+  return x; }
+int cuLaunchKernel(void *kernel, unsigned blocks, unsigned by, unsigned bz, unsigned threads,
+    unsigned ty, unsigned tz, unsigned shared, void *stream, void **parameters, void **extra) {
+  unsigned *out = *(unsigned **)parameters[0], first = rounds(0), step = rounds(1) - first;
+  for (unsigned index = 0; index < blocks * threads; index++) out[index] = first + index * step;
+  out[7] ^= broken("bit-flip");
+  return 0; }
+int hiprtcCreateProgram(const char **program, const char *source) { *program = source; return 0; }
+int hiprtcCompileProgram(const char *program) { return 0; }
+int hiprtcGetCodeSize(const char *program, size_t *size) { *size = strlen(program) + 1; return 0; }
+int hiprtcGetCode(const char *program, char *code) { strcpy(code, program); return 0; }
+"""
+
+
+@pytest.fixture(scope="module")
+def drivers(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("drivers")
+    (folder / "driver.c").write_text(DRIVER)
+    build = ["gcc", "-shared", "-fPIC", f"-DROUNDS={probe_gpu.ROUNDS}", "driver.c", "-o"]
+    as_hip = [f"-D{cuda}={hip}" for cuda, hip in probe_gpu.HIP_NAMES.items()]
+    subprocess.run([*build, "libcuda.so.1"], cwd=folder, check=True)
+    subprocess.run([*build, "libamdhip64.so", *as_hip], cwd=folder, check=True)
+    (folder / "libhiprtc.so").symlink_to("libamdhip64.so")
+    return folder
+
+
+def probe(vendor, **env):
+    command = [sys.executable, probe_gpu.__file__, vendor]
+    done = subprocess.run(command, env={**os.environ, **env}, capture_output=True, text=True)
+    return done.returncode, (done.stdout + done.stderr).strip()
+
+
+@pytest.mark.parametrize(("vendor", "ending"), [("nvidia", " on sm90"), ("amd", "")])
+def test_a_sound_gpu_passes(drivers, vendor, ending):
+    said = f"ran a kernel and verified 262144 values{ending}"
+    assert probe(vendor, LD_LIBRARY_PATH=str(drivers), FAULT="") == (0, said)
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ("init", "cuInit failed with error 100"),
+        ("all-visible", "expected 1 GPU in the container, but it sees 8"),
+        ("held", "only 1024 of 81920 MiB are free: another process still uses the GPU"),
+        ("bit-flip", "the kernel computed 1 of 262144 values wrongly"),
+    ],
+)
+def test_each_fault_fails_the_probe_by_name(drivers, fault, said):
+    assert probe("nvidia", LD_LIBRARY_PATH=str(drivers), FAULT=fault) == (1, said)
+
+
+@pytest.mark.parametrize(("exit_code", "said"), [(0, "weaker check"), (3, "exited with 3")])
+def test_the_ascend_probe_admits_that_it_runs_no_kernel(tmp_path, exit_code, said):
+    add_tool(tmp_path, "npu-smi", {"info": ""}, exit_code)
+    code, output = probe("ascend", PATH=str(tmp_path / "bin"))
+    assert (code != 0, said in output) == (exit_code != 0, True)
+
+
+def test_without_hip_the_amd_probe_asks_the_driver_and_admits_to_no_more(tmp_path, monkeypatch):
+    amd_machine(tmp_path, [90402, 90402])
+    for node, gpu_id in enumerate([0, 0, 111, 222]):
+        (tmp_path / KFD_NODES / str(node) / "gpu_id").write_text(f"{gpu_id}\n")
+    (tmp_path / "dev/dri/renderD128").unlink()
+    requests = []
+    monkeypatch.setattr(probe_gpu, "ROOT", tmp_path)
+    monkeypatch.setattr(probe_gpu, "load", lambda *_: None)
+    monkeypatch.setattr(probe_gpu.fcntl, "ioctl", lambda _, *request: requests.append(request))
+    assert probe_gpu.probe_amd().startswith("weaker check, no kernel was run")
+    ((number, arguments),) = requests
+    assert (number, int.from_bytes(arguments[4:], sys.byteorder)) == (0x40084B15, 222)
+
+    (tmp_path / "dev/dri/renderD136").unlink()
+    with pytest.raises(probe_gpu.ProbeError, match="sees no GPU"):
+        probe_gpu.probe_amd()
