@@ -5,6 +5,7 @@ every folder on a path is first seen to be a real one, no folder is ever replace
 always created anew. This also holds while other processes unpack into the same destination.
 """
 
+import math
 import os
 import stat
 from collections.abc import Callable
@@ -22,18 +23,24 @@ from relgate_worker.archives.tar import FILE, FOLDER, Member, read_members
 
 Created = TypeVar("Created")
 
+_DISK_BLOCK_BYTES = 4096
 
-def extract(descriptor: int, file_name: str, dest: str) -> None:
+
+def extract(descriptor: int, file_name: str, dest: str, umask: int) -> int:
+    os.umask(umask)
     stream = Stream(PackedFile(descriptor), file_name)
     members = read_members(stream)
     layout = Layout(read_prefixes(stream, members))
     top = os.open(dest, os.O_RDONLY | os.O_DIRECTORY)
     try:
         writer = _Writer(top, stream, layout)
+        blocks = 0
         for member in members:
             writer.write(member)
+            blocks += math.ceil(member.size / _DISK_BLOCK_BYTES)
     finally:
         os.close(top)
+    return (blocks + len(layout.folders)) * _DISK_BLOCK_BYTES
 
 
 class _Writer:
@@ -63,8 +70,7 @@ class _Writer:
             self._create(path, link)
 
     def _write_file(self, member: Member, path: str) -> None:
-        # Readable by all, since a job may run as any user; never setuid.
-        mode = 0o755 if member.mode & 0o111 else 0o644
+        mode = 0o777 if member.mode & 0o111 else 0o666  # as in TheRock, only this bit survives
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         file = self._create(path, lambda path: os.open(path, flags, mode, dir_fd=self._top))
         try:
@@ -90,7 +96,7 @@ class _Writer:
             folder = folder.rpartition("/")[0]
         for folder in reversed(missing):
             try:
-                os.mkdir(folder, 0o755, dir_fd=self._top)
+                os.mkdir(folder, dir_fd=self._top)
             except FileExistsError:
                 if not self._is_folder(folder):
                     detail = "is a folder here, but a file or a link in another archive"
@@ -102,5 +108,4 @@ class _Writer:
 
 
 if __name__ == "__main__":
-    os.umask(0o022)
     serve(extract)

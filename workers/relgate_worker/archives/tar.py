@@ -8,6 +8,7 @@ the user's tar cannot see different files.
 import re
 import struct
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 from zlib import adler32
 
@@ -24,6 +25,8 @@ _BLOCK = 512
 _END = bytes(_BLOCK)
 # name, mode, size, checksum, type, link target, magic, prefix
 _HEADER = struct.Struct("100s8s16x12s12x8sc100s6s82x155s12x")
+# uid, gid, mtime and device numbers: of no use here, but `tarfile` stops at a bad one
+_OTHER_NUMBERS = struct.Struct("108x8s8s12x12s181x8s8s167x")
 _PAX_RECORD = re.compile(rb"(\d{1,9}) ([^=]+)=")
 _KINDS = {
     b"0": FILE,
@@ -54,41 +57,47 @@ def read_members(stream: Stream) -> Iterator[Member]:
     """A member's content can be read from the stream until the next member is asked for."""
     offset = count = 0
     extended: dict[bytes, bytes] = {}
-    while (header := stream.read(offset, _BLOCK)) != _END:
-        name, mode, size_field, checksum, flag, link, magic, prefix = _HEADER.unpack(header)
+    while (block := stream.read(offset, _BLOCK)) != _END:
         try:
-            _verify(header, checksum)
-            size = _number(size_field)
+            name, mode, size, flag, link = _parse_header(block)
+            offset += _BLOCK
             if flag in _EXTENSIONS:
-                _extend(extended, flag, _metadata(stream, offset + _BLOCK, size))
-                member = None
-            else:
-                if prefix[0]:
-                    name = _with_prefix(name, prefix, magic)
-                member = _member(name, flag, _number(mode), link, offset + _BLOCK, size, extended)
+                _extend(extended, flag, _metadata(stream, offset, size))
+                offset += size + -size % _BLOCK
+                continue
+            member = _member(name, flag, mode, link, offset, size, extended)
         except ValueError as error:
-            where = f"the tar header at byte {offset:,} is damaged"
+            where = f"a tar header near byte {offset:,} is damaged"
             raise corrupt(where if offset else "it does not hold a tar archive") from error
-        if member:
-            size = member.size
-            extended = {}
-            count += 1
-            if count > limits.MAX_MEMBERS:
-                raise over_limit(f"has more than {limits.MAX_MEMBERS:,} members")
-            stream.expect(offset + size)
-            yield member
-        offset += _BLOCK + size + -size % _BLOCK
+        extended = {}
+        count += 1
+        if count > limits.MAX_MEMBERS:
+            raise over_limit(f"has more than {limits.MAX_MEMBERS:,} members")
+        offset += member.size + -member.size % _BLOCK
+        stream.expect(offset)
+        yield member
     if extended or not stream.only_zeros_from(offset + _BLOCK):
         raise corrupt(f"its tar data ends at byte {offset:,}, with more still to come")
 
 
-def _verify(header: bytes, checksum: bytes) -> None:
+@lru_cache(maxsize=16)  # `tarfile` puts the same pax header before nearly every member
+def _parse_header(block: bytes) -> tuple[bytes, int, int, bytes, bytes]:
+    name, mode, size, checksum, flag, link, magic, prefix = _HEADER.unpack(block)
     # Adler-32 holds 1 + the sum of the bytes, modulo 65521, which an ASCII block cannot reach.
-    total = (adler32(header) & 0xFFFF) - 1 if header.isascii() else sum(header)
+    total = (adler32(block) & 0xFFFF) - 1 if block.isascii() else sum(block)
     if total - sum(checksum) + 8 * ord(" ") != _number(checksum):
         raise ValueError("wrong checksum")
+    for field in _OTHER_NUMBERS.unpack(block):
+        if field[0] != 0xFF:  # negative, in base 256
+            _number(field)
+    if prefix[0]:
+        if magic != b"ustar\0":
+            raise ValueError("only some programs would use this prefix")
+        name = prefix.partition(b"\0")[0] + b"/" + name
+    return name.partition(b"\0")[0], _number(mode), _number(size), flag, link
 
 
+@lru_cache(maxsize=4096)
 def _number(field: bytes) -> int:
     digits = field.strip(b"\0 ")
     if digits.isdigit() and field[0]:
@@ -98,12 +107,6 @@ def _number(field: bytes) -> int:
     if digits:
         raise ValueError("not a number")
     return 0
-
-
-def _with_prefix(name: bytes, prefix: bytes, magic: bytes) -> bytes:
-    if magic != b"ustar\0":
-        raise ValueError("only some programs would use this prefix")
-    return prefix.partition(b"\0")[0] + b"/" + name
 
 
 def _metadata(stream: Stream, offset: int, size: int) -> bytes:
@@ -122,7 +125,7 @@ def _extend(extended: dict[bytes, bytes], flag: bytes, data: bytes) -> None:
 
 def _pax(data: bytes) -> list[tuple[bytes, bytes]]:
     """Those of the `LENGTH KEY=VALUE\\n` records that change a member's name or content."""
-    records = []
+    records: list[tuple[bytes, bytes]] = []
     start = 0
     while start < len(data):
         record = _PAX_RECORD.match(data, start)
@@ -148,7 +151,6 @@ def _member(
     size: int,
     extended: dict[bytes, bytes],
 ) -> Member:
-    name = name.partition(b"\0")[0]
     kind = FOLDER if flag == b"\0" and name.endswith(b"/") else _KINDS.get(flag)
     if extended:
         name = extended.get(b"path", name)

@@ -1,9 +1,7 @@
-"""Has archives unpacked, and says whose fault it is when that fails."""
+"""Has an archive unpacked, and says whose fault it is when that fails."""
 
 import errno
 import shutil
-from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
 from relgate_worker.archives.children import Task, run_in_children
@@ -14,20 +12,25 @@ from relgate_worker.errors import ProblemError
 from relgate_worker.protocol.message import Blame
 
 
-def unpack_in_children(archives: Sequence[tuple[Path, str, Path]], deadline: Deadline) -> None:
-    tasks = []
-    for archive, file_name, dest in archives:
-        try:
-            dest.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise _host_problem(error, file_name, dest) from error
-        tasks.append(Task(archive, file_name, {"dest": str(dest.absolute())}))
-    with closing(run_in_children("relgate_worker.archives.extract", tasks, deadline)) as outcomes:
-        for task, outcome in outcomes:
-            if isinstance(outcome, ArchiveError):
-                raise ProblemError(Blame.CANDIDATE, outcome.rule, outcome.message(task.file_name))
-            if isinstance(outcome, OSError):
-                raise _host_problem(outcome, task.file_name, Path(str(task.options["dest"])))
+def unpack(
+    archive: Path, file_name: str, dest: Path, deadline: Deadline, *, umask: int = 0o022
+) -> int:
+    """Flattens one archive into `dest`, over the files there. No link is ever followed.
+
+    Gives about how many bytes of disk that took. After a `ProblemError`, `dest` keeps what had
+    been written so far.
+    """
+    try:
+        dest.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise _host_problem(error, file_name, dest) from error
+    task = Task(archive, file_name, {"dest": str(dest.absolute()), "umask": umask})
+    [(_, outcome)] = run_in_children("relgate_worker.archives.extract", [task], deadline)
+    if isinstance(outcome, ArchiveError):
+        raise ProblemError(Blame.CANDIDATE, outcome.rule, outcome.message(file_name))
+    if isinstance(outcome, OSError):
+        raise _host_problem(outcome, file_name, dest.absolute())
+    return int(outcome)
 
 
 def _host_problem(error: OSError, file_name: str, dest: Path) -> ProblemError:

@@ -56,8 +56,9 @@ class BuildPaths:
         """For places where a tool takes the path as it is, and no example would stand."""
         if self.is_certain(path):
             return True
-        in_build_folder = "/build/" in f"{path}/" and not path.startswith(_INSTALL_FOLDERS)
-        return in_build_folder or path.startswith(("/home/", "/root/"))
+        if path.startswith(_INSTALL_FOLDERS) or path == "/build":  # an option of Visual Studio
+            return False
+        return "/build/" in f"{path}/" or path.startswith(("/home/", "/root/"))
 
     def is_install_folder(self, path: str) -> bool:
         folder = f"{path}/"
