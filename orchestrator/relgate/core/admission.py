@@ -41,12 +41,8 @@ def admit(document: Document, plan: Plan) -> Candidate:
         }
     )
     candidate = candidate.model_copy(update={"source": _source(candidate, plan)})
-    return candidate.model_copy(
-        update={
-            "targets": _targets(document, candidate, plan),
-            "parts": _parts(document, candidate, plan),
-        }
-    )
+    candidate = candidate.model_copy(update={"targets": _targets(document, candidate, plan)})
+    return candidate.model_copy(update={"parts": _parts(document, candidate, plan)})
 
 
 def values_of(candidate: Candidate, plan: Plan) -> dict[str, str | None]:
@@ -99,9 +95,19 @@ def _source(candidate: Candidate, plan: Plan) -> Source | None:
 
 def _parts(document: Document, candidate: Candidate, plan: Plan) -> dict[str, PartSource]:
     parts = dict(candidate.parts)
+    facts = {key: {getattr(candidate, key).lower()} for key in ("variant", "channel", "platform")}
+    facts["target"] = {
+        spelling.lower()
+        for spelling, target in plan.target_spellings.items()
+        if target in candidate.targets
+    }
+    brings_its_own = not parts.keys().isdisjoint(STANDARD_PARTS)
     for written, derived in plan.locations.items():
         name = written.lower()
         if name in parts or (name in ("deb", "rpm") and "packages" in candidate.parts):
+            continue
+        # No pipeline would attach a part to a candidate that was put together by hand.
+        if not derived.only.holds(facts) or (derived.comes_later and brings_its_own):
             continue
         fill = Filler(values_of(candidate, plan))
         location = fill(derived.location)
@@ -110,5 +116,7 @@ def _parts(document: Document, candidate: Candidate, plan: Plan) -> dict[str, Pa
             missing = min(fill.unfilled)
             document.refuse((), f"the plan finds `{name}` by `{missing}`; give one of the two")
         if not fill.unfilled:
-            parts[name] = derived.model_copy(update={"location": location})
+            parts[name] = PartSource(
+                location=location, version=derived.version, source=derived.source
+            )
     return dict(sorted(parts.items()))

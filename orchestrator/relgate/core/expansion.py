@@ -73,7 +73,7 @@ def why_skipped(situation: Situation) -> Skipped | None:
         )
     if target and settings.gpu_count and not settings.external and plan.targets[target].untested:
         return skipped(f"untested: {plan.targets[target].untested}")
-    for written in (plan.defaults, plan.suites[situation.suite]):
+    for written in plan.layers(situation.suite):
         if reason := _by_condition(written, situation):
             return skipped(*reason)
     absent = [name for name in settings.uses if name.lower() not in candidate.parts]

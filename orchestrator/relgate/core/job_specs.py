@@ -82,10 +82,11 @@ def _spec(situation: Situation, cell: Cell, fill: Filler) -> JobSpec:
     if settings.kind is Kind.ARTIFACT_STRUCTURE:
         return common.model_copy(update={"structure": _structure(situation)})
     default_image = protocol.RPM_IMAGE if settings.format == "rpm" else protocol.DEBIAN_IMAGE
-    same_name = ("secrets", "commands", "workdir", "results", "min_tests", "list_tests")
+    same_name = ("secrets", "workdir", "results", "min_tests", "list_tests")
     return common.model_copy(
         update={
             **{key: getattr(settings, key) for key in same_name},
+            "commands": (*settings.setup, *settings.commands),
             "shard": cell.shard,
             "shards": cell.shards,
             "gpus": settings.gpu_count,

@@ -1,14 +1,14 @@
 """A product's plan: its targets, variants, channels and suites."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Annotated
 
 from pydantic import Field
 
 from relgate.core.candidate import PLATFORMS, PartSource
 from relgate.core.documents import AnyCase, Name, Names, Seconds, Texts, Written, find_name
-from relgate.core.suite import Env, Reason, Settings, Suite
+from relgate.core.suite import Condition, Env, Reason, Settings, Suite
 from relgate.core.variants import BUILT_IN_VARIANTS, Variant, implied_base, merge_env
 from relgate_worker.protocol.jobs import Sanitizer
 
@@ -64,6 +64,10 @@ class SourceTemplate(Written):
     commit: str
 
 
+class DerivedPart(PartSource):
+    only: Condition = Condition()
+
+
 class Plan(Written):
     product: Name
     targets: dict[Name, Target] = {}
@@ -72,9 +76,10 @@ class Plan(Written):
     release: Release | None = None
     deadlines: Deadlines = Deadlines()
     inputs: Names = ()  # further keys that a candidate may have
-    locations: dict[Name, PartSource] = {}  # for parts that a candidate leaves out
+    locations: dict[Name, DerivedPart] = {}  # for parts that a candidate leaves out
     source: SourceTemplate | None = None  # for a candidate that names none
     defaults: Suite = Suite()
+    templates: dict[Name, Suite] = {}  # keys that some suites share
     suites: dict[Name, Suite]
 
     @cached_property
@@ -119,12 +124,18 @@ class Plan(Written):
     def targets_built_as(self, variant: str, platform: str) -> list[str]:
         return [name for name, it in self.targets.items() if it.is_built_as(variant, platform)]
 
+    def layers(self, suite: str) -> list[Suite]:
+        """The defaults, the templates that the suite extends, and the suite itself."""
+        chain = [self.suites[suite]]
+        while name := find_name(chain[0].extends or "", self.templates):
+            chain.insert(0, self.templates[name])
+        return [self.defaults, *chain]
+
     def settings(self, suite: str, situation: Mapping[str, set[str]] | None = None) -> Settings:
-        """The defaults, then the suite, then each override that holds in the situation."""
-        own = self.suites[suite]
-        overrides = (*self.defaults.overrides, *own.overrides) if situation else ()
-        settings = Settings().overlaid(self.defaults).overlaid(own)
-        for override in overrides:
+        """Each layer in turn, then each of their overrides that holds in the situation."""
+        layers = self.layers(suite)
+        settings = reduce(Settings.overlaid, layers, Settings())
+        for override in (override for layer in layers for override in layer.overrides):
             if situation and override.when.holds(situation):
                 settings = settings.overlaid(override)
         return settings

@@ -27,7 +27,9 @@ _KINDS_BY_KEY = {
         for key in ("format", "installer", "uninstall", "metapackages", "gpg_key")
     },
     **{key: {Kind.ARTIFACT_STRUCTURE} for key in ("instrumented", "packaged", "build_paths")},
-    **dict.fromkeys(("commands", "results", "shards", "archives", "image"), _IN_CONTAINERS),
+    **dict.fromkeys(
+        ("setup", "commands", "results", "shards", "archives", "image"), _IN_CONTAINERS
+    ),
 }
 _PLAIN_VALUES = ("product", "version", "build", "channel", "variant", "variant.suffix", "platform")
 _JOB_VALUES = ("target", "target.gpu", "shard", "shard.index", "shards")
@@ -35,7 +37,7 @@ _JOB_VALUES = ("target", "target.gpu", "shard", "shard.index", "shards")
 
 def read_plan(document: Document) -> Plan:
     plan = document.read_as(Plan)
-    for check in (_names, _layers, _suites, _cycles, _derived_values):
+    for check in (_names, _templates, _layers, _suites, _cycles, _derived_values):
         for path, message in check(plan):
             document.refuse(path, message)
     return plan
@@ -58,7 +60,7 @@ def _distinct(path: KeyPath, names: Iterable[str]) -> Faults:
 def _names(plan: Plan) -> Faults:
     if not plan.suites:
         yield ("suites",), "a plan needs at least one suite"
-    for key in ("suites", "variants", "channels"):
+    for key in ("suites", "templates", "variants", "channels"):
         yield from _distinct((key,), getattr(plan, key))
     spellings = [{name.lower(), *map(str.lower, it.aliases)} for name, it in plan.targets.items()]
     yield from _distinct(("targets",), ["all", *(name for own in spellings for name in own)])
@@ -76,6 +78,24 @@ def _names(plan: Plan) -> Faults:
         yield from _known(("release", "variants"), "variant", required, plan.all_variants)
 
 
+def _templates(plan: Plan) -> Faults:
+    if plan.defaults.extends:
+        yield ("defaults", "extends"), "only a suite or a template can extend a template"
+    for key in ("templates", "suites"):
+        for name, suite in getattr(plan, key).items():
+            extended = [suite.extends] if suite.extends else []
+            yield from _known((key, name, "extends"), "template", extended, plan.templates)
+    above: list[str] = []
+    for name, template in plan.templates.items():
+        if template.extends and not find_name(template.extends, above):
+            yield ("templates", name, "extends"), "a template can only extend one above it"
+        above.append(name)
+
+
+def _inherited_overrides(plan: Plan, suite: str) -> list[Settings]:
+    return [override for layer in plan.layers(suite)[:-1] for override in layer.overrides]
+
+
 def _layers_of(path: KeyPath, suite: Suite) -> list[tuple[KeyPath, Settings]]:
     overrides = [((*path, "overrides", n), it) for n, it in enumerate(suite.overrides)]
     return [(path, suite), *overrides]
@@ -83,6 +103,7 @@ def _layers_of(path: KeyPath, suite: Suite) -> list[tuple[KeyPath, Settings]]:
 
 def _layers(plan: Plan) -> Faults:
     written: dict[KeyPath, Suite] = {("defaults",): plan.defaults}
+    written |= {("templates", name): template for name, template in plan.templates.items()}
     written |= {("suites", name): suite for name, suite in plan.suites.items()}
     for path, suite in written.items():
         yield from _condition(plan, (*path, "only"), suite.only)
@@ -108,10 +129,11 @@ def _condition(plan: Plan, path: KeyPath, condition: Condition) -> Faults:
 
 
 def _commands_and_env(path: KeyPath, layer: Settings) -> Faults:
-    for position, command in enumerate(layer.commands):
-        if references(command):
-            advice = "put the value in `env` and use the variable"
-            yield (*path, "commands", position), f"${{{{ }}}} does not expand in commands; {advice}"
+    advice = "put the value in `env` and use the variable"
+    for key in ("setup", "commands"):
+        for position, command in enumerate(getattr(layer, key)):
+            if references(command):
+                yield (*path, key, position), f"${{{{ }}}} does not expand in {key}; {advice}"
     for name in layer.env:
         if name.startswith("RELGATE_") or name == "BUILD_VARIANT":
             yield (*path, "env", name), "relgate sets this variable; choose another name"
@@ -125,7 +147,7 @@ def _suites(plan: Plan) -> Faults:
             yield path, f"`kind` is required; choose from {', '.join(Kind)}"
         if find_name(name, suite.needs):
             yield (*path, "needs"), f"a cycle: {name} needs itself"
-        shared = [(path, layer) for layer in plan.defaults.overrides]
+        shared = [(path, layer) for layer in _inherited_overrides(plan, name)]
         for at, layer in (*_layers_of(path, suite), *shared):
             settings = base.overlaid(layer)
             if not settings.external:
@@ -184,6 +206,8 @@ def _candidate_values(plan: Plan) -> list[str]:
 
 def _derived_values(plan: Plan) -> Faults:
     texts: dict[KeyPath, str] = {("locations", n): it.location for n, it in plan.locations.items()}
+    for name, derived in plan.locations.items():
+        yield from _condition(plan, ("locations", name, "only"), derived.only)
     if plan.source:
         texts["source",] = plan.source.repo + plan.source.commit
     for path, text in texts.items():
@@ -194,7 +218,7 @@ def _cycles(plan: Plan) -> Faults:
     graph = {
         name: {
             need
-            for layer in (plan.settings(name), *plan.defaults.overrides, *suite.overrides)
+            for layer in (plan.settings(name), *_inherited_overrides(plan, name), *suite.overrides)
             for need in plan.needs_of(name, layer)
         }
         for name, suite in plan.suites.items()

@@ -134,6 +134,7 @@ class Settings(Written):
     env: Env = {}
     secrets: Annotated[tuple[Variable, ...], OneOrMore] = ()
     workdir: str | None = None
+    setup: Texts = ()  # runs before `commands`, in the same shell
     commands: Texts = ()
     timeout: Seconds = 3600
 
@@ -187,6 +188,7 @@ class Override(Settings):
 
 
 class Suite(Settings):
+    extends: Name | None = None  # one of the plan's `templates`
     only: Condition = Condition()
     skip: Annotated[tuple[Skip, ...], OneOrMore] = ()
     overrides: Annotated[tuple[Override, ...], OneOrMore] = ()
