@@ -122,7 +122,11 @@ def _sources(selection: str) -> Iterator[tuple[str, str]]:
 
 
 def _is_web_url(text: str) -> bool:
-    return re.fullmatch(r"https?://[^\s/]+\S*", text) is not None
+    try:
+        url = urlsplit(text)
+    except ValueError:
+        return False
+    return url.scheme in {"http", "https"} and bool(url.hostname) and len(text.split()) == 1
 
 
 def _mirror(url: str, suite: str) -> Mirror:

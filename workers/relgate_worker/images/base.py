@@ -32,8 +32,7 @@ def make_base(
 ) -> str:
     """Gives the new image's id."""
     pull_error = _pull(docker, deadline)
-    with contextlib.suppress(ImageNotFound):
-        image_id: str = docker.api.inspect_image(UPSTREAM_IMAGE)["Id"]
+    if image_id := local_id(docker, UPSTREAM_IMAGE):
         say(f"Using this host's {UPSTREAM_IMAGE}" if pull_error else f"Pulled {UPSTREAM_IMAGE}")
         return image_id
 
@@ -55,6 +54,13 @@ def make_base(
         )
     say(f"No registry gave {UPSTREAM_IMAGE}; bootstrapping it with {tool}")
     return _bootstrap(docker, recipe, tool, settings, deadline)
+
+
+def local_id(docker: DockerClient, reference: str) -> str | None:
+    try:
+        return docker.images.get(reference).id
+    except ImageNotFound:
+        return None
 
 
 def _pull(docker: DockerClient, deadline: Deadline) -> str | None:
@@ -109,7 +115,7 @@ def _bootstrap(
                 f"and that this host has {needs}",
             )
         docker.api.import_image_from_file(str(system), recipe.name, recipe.fingerprint)
-    return str(docker.api.inspect_image(recipe.tag)["Id"])
+    return str(docker.images.get(recipe.tag).id)
 
 
 def _run(command: list[str], log: Path, deadline: Deadline) -> int:

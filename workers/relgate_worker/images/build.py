@@ -11,10 +11,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from docker import DockerClient
-from docker.errors import DockerException, ImageNotFound
+from docker.errors import DockerException
 
+from relgate_worker.containers import explain
 from relgate_worker.deadline import Deadline
-from relgate_worker.images.base import make_base
+from relgate_worker.images.base import local_id, make_base
 from relgate_worker.images.failure import build_failure
 from relgate_worker.images.layer import make_layer
 from relgate_worker.images.recipe import Recipe, recipe_of
@@ -34,11 +35,11 @@ def ensure_built(
 ) -> str:
     """With `afresh`, builds even if the image is there; it stays in use until that succeeds."""
     try:
-        if not afresh and (image_id := built_id(docker, recipe)):
+        if not afresh and (image_id := local_id(docker, recipe.tag)):
             return image_id
         parent_id = ensure_built(docker, recipe.parent, say, deadline) if recipe.parent else None
         with _sole_builder(recipe, say, deadline) as builder:
-            if not afresh and (image_id := built_id(docker, recipe)):
+            if not afresh and (image_id := local_id(docker, recipe.tag)):
                 return image_id
             say(f"Building {recipe.name}")
             started_at = time.monotonic()
@@ -51,15 +52,8 @@ def ensure_built(
             say(f"Built {recipe.name} in {time.monotonic() - started_at:.0f} s")
             return image_id
     except (DockerException, OSError) as error:
-        cause = getattr(error, "explanation", None) or str(error)
+        cause = explain(error)
         raise build_failure(recipe.name, cause, "check Docker and the free disk space") from error
-
-
-def built_id(docker: DockerClient, recipe: Recipe) -> str | None:
-    try:
-        return str(docker.api.inspect_image(recipe.tag)["Id"])
-    except ImageNotFound:
-        return None
 
 
 @contextlib.contextmanager
