@@ -1,15 +1,14 @@
 """The built-in probe against a simulated driver: a C library that computes on the CPU."""
 
-import importlib
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from relgate_worker.payload import probe_gpu
 from tests.support.machines import KFD_NODES, add_tool, amd_machine
-
-probe_gpu = importlib.import_module("relgate_worker.payload.probe_gpu")
 
 DRIVER = r"""
 #include <stdlib.h>
@@ -105,3 +104,14 @@ def test_without_hip_the_amd_probe_asks_the_driver_and_admits_to_no_more(tmp_pat
     (tmp_path / "dev/dri/renderD136").unlink()
     with pytest.raises(probe_gpu.ProbeError, match="sees no GPU"):
         probe_gpu.probe_amd()
+
+
+@pytest.mark.parametrize(("uuid", "code"), [("GPU-aa", 0), ("MIG-bb", 0), ("GPU-cc", 1)])
+def test_a_job_s_check_asks_nvidia_smi_for_the_leased_uuid(tmp_path, uuid, code):
+    listing = "GPU 0: A100 (UUID: GPU-aa)\n  MIG 1g.5gb Device 0: (UUID: MIG-bb)\n"
+    add_tool(tmp_path, "nvidia-smi", {"-L": listing})
+    script = Path(probe_gpu.__file__).with_name("check_devices.sh")
+    command = ["/bin/bash", script, f"{uuid} (sm80)", uuid]
+    done = subprocess.run(command, env={"PATH": tmp_path / "bin"}, capture_output=True, text=True)
+    assert done.returncode == code
+    assert ("expected GPU-cc (sm80), but the container sees: GPU 0" in done.stdout) == bool(code)

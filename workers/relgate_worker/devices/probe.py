@@ -15,6 +15,7 @@ from docker.errors import DockerException, NotFound
 from docker.models.containers import Container
 from docker.types import LogConfig
 
+from relgate_worker.attempts.pulling import Puller
 from relgate_worker.containers import explain
 from relgate_worker.deadline import Deadline, StoppedError
 from relgate_worker.devices.access import CHECK_SCRIPT
@@ -49,6 +50,8 @@ class Prober:
         self._docker = docker
         self._settings = settings
         self._owner = owner
+        self._resolving = threading.Lock()
+        self._image_id: str | None = None
 
     def is_instant(self, gpu: Gpu) -> bool:
         return gpu.device.simulated and self._settings.command is None
@@ -68,23 +71,16 @@ class Prober:
             finally:
                 self._remove(name)
         except (ProblemError, DockerException, OSError) as error:
+            self._image_id = None  # it may have been pruned
             return self._benched(f"could not be run: {explain(error)}")
 
     def _start(self, gpu: Gpu, name: str, stop: threading.Event) -> Container:
-        from relgate_worker.images import ensure_image
-
         access = self._hardware.access([gpu.device.id])
-        image = ensure_image(
-            self._docker,
-            self._settings.image or DEBIAN_IMAGE,
-            log.debug,
-            Deadline("image", _IMAGE_TIMEOUT_S, stop),
-        )
         # The scripts go as arguments, so the probe needs no folder that Docker can see.
         check = shlex.join(["bash", "-c", _payload(CHECK_SCRIPT), "check", *access.expected])
         built_in = ["python3", "-c", _payload("probe_gpu.py"), gpu.device.vendor]
         container = self._docker.containers.create(
-            image,
+            self._image(stop),
             entrypoint=["bash", "-eo", "pipefail", "-c"],
             command=[f"{check}\n{self._settings.command or shlex.join(built_in)}"],
             name=name,
@@ -105,6 +101,15 @@ class Prober:
         )
         container.start()
         return container
+
+    def _image(self, stop: threading.Event) -> str:
+        """Resolved once, so that a registry's outage does not bench sound devices."""
+        with self._resolving:
+            if self._image_id is None:
+                deadline = Deadline("staging", _IMAGE_TIMEOUT_S, stop)
+                name = self._settings.image or DEBIAN_IMAGE
+                self._image_id = Puller(self._docker).resolve(name, log.debug, deadline).id
+            return self._image_id
 
     def _judge(self, gpu: Gpu, container: Container, stop: threading.Event) -> DeviceHealth:
         ends_at = time.monotonic() + self._settings.timeout_s

@@ -5,29 +5,35 @@
 #
 # NEEDS holds the GPU's device nodes, or its UUID where NVIDIA's runtime chooses the nodes.
 shopt -s nullglob
-status=0
+status=0 listed=''
 
 fault() {
     echo "$1: $2"
     status=1
 }
 
+can_open() {
+    case $1 in
+    /dev/dri/* | /dev/kfd | /dev/nvidiactl) { : <>"$1"; } 2>/dev/null ;;
+    *) [[ -r $1 && -w $1 ]] ;; # what opening Ascend's nodes does is not documented
+    esac
+}
+
 check_node() {
     if [[ ! -e $2 ]]; then
         local seen=(/dev/dri/renderD* /dev/nvidia[0-9]* /dev/davinci[0-9]*)
         fault device-unavailable "expected $1 at $2, but the container sees ${seen[*]:-no GPU}"
-    elif ! { : <>"$2"; } 2>/dev/null; then
+    elif ! can_open "$2"; then
         fault device-unavailable "expected $1, but user $UID in groups $(id -G) cannot open $2 \
 ($(stat -c 'mode %a, gid %g' "$2"))"
     fi
 }
 
 check_uuid() {
-    local seen
     if command -v nvidia-smi >/dev/null; then
-        seen=$(nvidia-smi -L 2>&1)
-        [[ $seen == *"$2"* ]] ||
-            fault device-unavailable "expected $1, but the container sees: ${seen//$'\n'/ }"
+        listed=${listed:-$(nvidia-smi -L 2>&1)}
+        [[ $listed == *"$2"* ]] ||
+            fault device-unavailable "expected $1, but the container sees: ${listed//$'\n'/ }"
     else
         check_node "$1" /dev/nvidiactl
     fi

@@ -60,7 +60,6 @@ extern "C" __global__ void probe(unsigned *out) {{
 HIP_NAMES = {
     "cuInit": "hipInit",
     "cuDeviceGetCount": "hipGetDeviceCount",
-    "cuMemGetInfo_v2": "hipMemGetInfo",
     "cuMemAlloc_v2": "hipMalloc",
     "cuMemsetD8_v2": "hipMemsetD8",
     "cuModuleLoadData": "hipModuleLoadData",
@@ -173,7 +172,6 @@ def probe_amd() -> str:
         return f"{WEAKER}: the driver opened the GPU; give --probe-image an image with HIP"
     call, rtc = Library(runtime, HIP_NAMES), Library(compiler)
     start(call)
-    require_free_memory(call)
     program, size = c_void_p(), c_size_t()
     rtc("hiprtcCreateProgram", byref(program), HIP, b"probe.hip", 0, None, None)
     rtc("hiprtcCompileProgram", program, 0, None)

@@ -79,9 +79,12 @@ class SanitizerScanner:
             return
         self._escaped = path.lower().endswith(".xml")
         with stream:
-            # A NUL marks a core dump or a program, which holds the runtime's own strings.
-            while (block := stream.read(_BLOCK_BYTES)) and not block.count(0) > len(block) // 100:
+            block = stream.read(_BLOCK_BYTES)
+            # A program or a core dump holds the runtime's own strings.
+            is_text = not block.startswith(b"\x7fELF")
+            while is_text and block:
                 self.feed(block)
+                block = stream.read(_BLOCK_BYTES)
         self._end_stream()
         self._escaped = False
 

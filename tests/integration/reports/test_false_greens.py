@@ -1,0 +1,152 @@
+"""Jobs that exit 0 in real containers, and whether they pass."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from relgate.core.outcome import judge
+from relgate_worker.deadline import Deadline
+from relgate_worker.protocol.inputs import Inputs
+from relgate_worker.sources import Sources
+from tests.support.archives import write_archive
+from tests.support.buggy import SOURCE, place_of
+from tests.support.jobs import job_spec, run_job
+
+BUGS = "$RELGATE_ARTIFACTS/bugs"
+CALL_FROM_PYTHON = (
+    'python3 -c "import ctypes, sys; ctypes.CDLL(sys.argv[1]).read_past_end({index})" '
+    "$RELGATE_ARTIFACTS/libbugs.so"
+)
+THROWING_SOURCE = 'extern "C" void read_past_end(int n) { try { throw n; } catch (int) {} }'
+
+
+@pytest.fixture
+def run(tmp_path, docker_client):
+    def run(*commands, tree=None, **fields):
+        spec, inputs = job_spec(*commands, **fields), None
+        if tree:
+            (folder := tmp_path / "artifacts").mkdir()
+            write_archive(folder, "bugs_test_generic.tar.zst", tree)
+            files = Sources(None).pin("artifacts", str(folder), Deadline()).files
+            archives = [file for file in files if file.path.endswith(".zst")]
+            inputs = Inputs(candidate="candidate-1", archives=archives)
+        report, log = run_job(tmp_path, docker_client, spec, inputs)
+        print(log)
+        return judge(spec, report), report
+
+    return run
+
+
+def compiled(compiler, *flags, source=SOURCE, folder):
+    (folder / "bugs.c").write_text(source)
+    subprocess.run([compiler, "-w", "-g", *flags, "bugs.c", "-o", "out"], cwd=folder, check=True)
+    return (folder / "out").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def ubsan_tree(tmp_path_factory):
+    return {"bugs": compiled("gcc", "-fsanitize=undefined", folder=tmp_path_factory.mktemp("u"))}
+
+
+@pytest.fixture(scope="module")
+def asan_tree(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a")
+    return {
+        "bugs": compiled("gcc", "-fsanitize=address", folder=folder),
+        "libbugs.so": compiled("gcc", "-fsanitize=address", "-shared", "-fPIC", folder=folder),
+    }
+
+
+def writing_report(passed, skipped):
+    skip = '<skipped message="no device"/>'
+    cases = [f'<testcase name="p{number}"/>' for number in range(passed)]
+    cases += [f'<testcase name="s{number}">{skip}</testcase>' for number in range(skipped)]
+    return f"echo '<testsuite>{''.join(cases)}</testsuite>' >$RELGATE_RESULTS/r.xml"
+
+
+@pytest.mark.parametrize(
+    ("passed", "skipped", "said"),
+    [
+        (0, 0, "the report of suite has 0 tests"),
+        (0, 10, "executed 0 tests and skipped 10 (no device)"),
+        (5, 5, "executed 5 tests and skipped 5 (no device), but must execute at least 10"),
+    ],
+)
+def test_too_few_executed_tests_is_an_error(run, passed, skipped, said):
+    outcome, _ = run(writing_report(passed, skipped), results=["*.xml"], min_tests=10)
+    assert outcome.state == "errored"
+    assert said in outcome.message
+
+
+@pytest.mark.parametrize(
+    ("command", "fields"),
+    [
+        (f"{BUGS} add", {}),
+        (f"{BUGS} add", {"env": {"UBSAN_OPTIONS": "log_path=/no/such/folder/ubsan"}}),
+        (f"UBSAN_OPTIONS=log_path=/var/tmp/ubsan {BUGS} add", {"container": {"user": "1000"}}),
+        (f"cd $RELGATE_ARTIFACTS; UBSAN_OPTIONS=log_path=here {BUGS} add; exit 0", {}),
+        (f"{BUGS} add 2>/dev/null", {"sanitizer": "undefined"}),
+    ],
+    ids=["output", "log_path-in-env", "log_path-in-command", "relative-log_path", "discarded"],
+)
+def test_a_ubsan_report_fails_a_job_that_exits_0(run, ubsan_tree, command, fields):
+    outcome, report = run(command, tree=ubsan_tree, **fields)
+    assert (report.exit_code, outcome.state, outcome.reason) == (0, "failed", "sanitizer-report")
+    assert f"signed-integer-overflow at {place_of('add_too_much')}" in outcome.message
+
+
+def test_a_suppression_hides_only_what_it_names(run, asan_tree):
+    outcome, report = run(
+        f"{BUGS} leak || true",
+        tree=asan_tree,
+        sanitizer="address",
+        suppressions={"lsan": "leak:leak_large"},
+    )
+    assert outcome.state == "failed"
+    assert [found.frames[0].split()[0] for found in report.sanitizer_reports] == ["leak_small"]
+
+
+def test_python_without_the_runtime_is_an_error_that_names_the_cure(run, asan_tree):
+    command = CALL_FROM_PYTHON.format(index=0) + " || true"
+    outcome, _ = run(command, tree=asan_tree, sanitizer="address")
+    assert (outcome.state, outcome.reason) == ("errored", "sanitizer-not-running")
+    assert "preload_sanitizer: true" in outcome.message
+
+
+def test_with_gcc_s_runtime_preloaded_python_shows_the_bug_and_nothing_else(run, asan_tree):
+    sound, buggy = (CALL_FROM_PYTHON.format(index=index) for index in (0, 2))
+    _, report = run(
+        f"{sound} | sort", buggy, tree=asan_tree, sanitizer="address", preload_sanitizer=True
+    )
+    assert [found.kind for found in report.sanitizer_reports] == ["heap-buffer-overflow"]
+    assert "libasan.so" in report.env["LD_PRELOAD"]
+
+
+def test_the_tree_s_own_clang_runtime_is_preloaded_and_survives_an_exception(run, tmp_path):
+    flags = ["-xc++", "-fsanitize=address", "-shared-libasan", "-shared", "-fPIC"]
+    name = f"libclang_rt.asan-{subprocess.getoutput('uname -m')}.so"
+    runtime = Path(subprocess.getoutput(f"clang -print-file-name={name}"))
+    tree = {
+        "libbugs.so": compiled("clang++", *flags, source=THROWING_SOURCE, folder=tmp_path),
+        f"lib/clang/{name}": runtime.read_bytes(),
+    }
+    command = CALL_FROM_PYTHON.format(index=0)
+    outcome, report = run(command, tree=tree, sanitizer="address", preload_sanitizer=True)
+    assert outcome.state == "passed"
+    assert report.env["LD_PRELOAD"].startswith(f"/relgate/artifacts/lib/clang/{name}")
+
+
+def test_a_runtime_that_is_nowhere_is_an_error(run, tmp_path):
+    flags = ["-fsanitize=address", "-shared-libasan", "-shared", "-fPIC"]
+    tree = {"libbugs.so": compiled("clang", *flags, folder=tmp_path)}
+    outcome, _ = run("true", tree=tree, sanitizer="address", preload_sanitizer=True)
+    assert (outcome.state, outcome.blame) == ("errored", "plan")
+    assert "found no AddressSanitizer runtime" in outcome.message
+
+
+def test_with_tsan_preloaded_python_shows_a_race(run, tmp_path):
+    tree = {"libbugs.so": compiled("gcc", "-fsanitize=thread", "-shared", "-fPIC", folder=tmp_path)}
+    command = CALL_FROM_PYTHON.replace("read_past_end({index})", "race()")
+    _, report = run(f"{command} | sort", tree=tree, sanitizer="thread", preload_sanitizer=True)
+    assert [found.kind for found in report.sanitizer_reports] == ["data-race"]
