@@ -126,6 +126,14 @@ def test_a_changed_recipe_is_built_again_and_a_failure_keeps_the_last_image(dock
     assert containers_with(docker_client, absent) == []
 
 
+def test_building_afresh_moves_the_tag_to_a_new_image(docker_client, recipe):
+    quick = replace(recipe, files={"install.sh": f": {recipe.name}".encode()})
+    old_id = ensure_built(docker_client, quick, print, Deadline())
+    new_id = ensure_built(docker_client, quick, print, Deadline(), afresh=True)
+    docker_client.images.remove(old_id)
+    assert ensure_built(docker_client, quick, pytest.fail, Deadline()) == new_id != old_id
+
+
 def test_a_stopped_build_leaves_no_container_and_no_image(docker_client, recipe):
     marker = uuid.uuid4().hex
     endless = replace(recipe, files={"install.sh": f"echo {marker}; sleep 60".encode()})
