@@ -1,0 +1,1 @@
+"""Reading and checking Buildkite pipelines, in the dialect that vLLM writes."""

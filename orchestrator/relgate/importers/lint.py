@@ -1,0 +1,135 @@
+"""Faults in a plan or a pipeline that would otherwise take a GPU run to find."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from relgate.adapters.plan_files import load_plan
+from relgate.core.documents import DocumentError
+from relgate.importers.buildkite.pipeline import WORKSPACE, Step, is_pipeline, steps_of, top_level
+from relgate.importers.buildkite.pytest_calls import ANYTHING, PytestCall, pytest_calls, resolve
+from relgate.importers.buildkite.source import Source, Text, Value
+from relgate.importers.buildkite.tree import Tree
+from relgate_worker.protocol.jobs import Severity
+
+_SEVERITIES: dict[str, Severity] = {
+    "duplicate-key": "error",
+    "invalid-plan": "error",
+    "missing-test": "error",
+    "dead-dependency": "warning",
+}
+_GLOB = re.compile(r"[*?\[]")
+
+
+@dataclass(frozen=True, order=True)
+class Finding:
+    line: int
+    rule: str
+    message: str
+
+    @property
+    def severity(self) -> Severity:
+        return _SEVERITIES[self.rule]
+
+
+@dataclass(frozen=True)
+class Linted:
+    findings: list[Finding]
+    paths_unchecked: bool  # a pipeline, and no tree to check it against
+
+
+def lint(path: Path, tree: Tree | None) -> Linted:
+    source = Source(path)
+    findings = set(_duplicate_keys(source))
+    if is_pipeline(source):
+        steps = [view for step in steps_of(source) for view in (step, *step.mirrors)]
+        if tree:
+            findings.update(found for step in steps for found in _in_step(step, tree))
+    elif top_level(source).keys() & {"product", "suites"}:
+        findings = findings or set(_in_plan(path))
+        if tree:
+            for prefix in _changed_paths(source.data):
+                findings.update(_dead_dependency(prefix, tree))
+    else:
+        source.refuse(None, "it has neither `steps`, as a pipeline does, nor `suites`, as a plan")
+    return Linted(sorted(findings), paths_unchecked=is_pipeline(source) and not tree)
+
+
+def _duplicate_keys(source: Source) -> Iterator[Finding]:
+    for repeat in source.repeats:
+        yield Finding(
+            repeat.line,
+            "duplicate-key",
+            f"`{repeat.key}` repeats line {repeat.first_line}, and only one of them counts; "
+            "did you mean to merge them?",
+        )
+
+
+def _in_plan(path: Path) -> Iterator[Finding]:
+    try:
+        load_plan(path)
+    except DocumentError as error:
+        yield Finding(error.line or 1, "invalid-plan", error.fault)
+
+
+def _changed_paths(value: Value, wanted: bool = False) -> Iterator[Text]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _changed_paths(inner, key == "changed_paths")
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _changed_paths(inner, wanted)
+    elif value and wanted:
+        yield value
+
+
+def _in_step(step: Step, tree: Tree) -> Iterator[Finding]:
+    for prefix in step.texts("source_file_dependencies"):
+        yield from _dead_dependency(prefix, tree)
+    for call in pytest_calls(step):
+        for target in call.targets:
+            if message := _why_missing(call, target, tree):
+                yield Finding(step.source.line_of(target, call.command), "missing-test", message)
+
+
+def _dead_dependency(written: Text, tree: Tree) -> Iterator[Finding]:
+    prefix = written.removeprefix("!")  # which excludes
+    if tree.has_prefix(prefix):
+        return
+    message = f"no file starts with {prefix}, so no change selects it"
+    fixed = _GLOB.split(prefix)[0]
+    if fixed != prefix:
+        message += "; entries are prefixes, not patterns"
+    nearest = fixed if fixed and tree.has_prefix(fixed) else tree.nearest(prefix)
+    if nearest and tree.has_prefix(nearest + "/"):
+        nearest += "/"
+    yield Finding(written.line, "dead-dependency", message + _suggesting(nearest))
+
+
+def _why_missing(call: PytestCall, target: str, tree: Tree) -> str | None:
+    written = target.partition("::")[0]
+    absolute = resolve(call.folder, written)
+    if not absolute or not absolute.startswith(WORKSPACE + "/"):
+        return None
+    path = absolute.removeprefix(WORKSPACE + "/")
+    if path.startswith("src/vllm/") and not tree.has("src"):  # where the image moves the package
+        path = path.removeprefix("src/")
+    absent = tree.first_absent(path)
+    if absent is None or call.made & {absent, ANYTHING}:
+        return None
+    if _GLOB.search(path) and tree.has_match(path):
+        return None
+    # The commonest slip is a path from the root, given in another folder.
+    from_root = posixpath.normpath(written)
+    nearest = from_root if tree.has(from_root) else tree.nearest(path)
+    if nearest:
+        nearest = f"{WORKSPACE}/{nearest}"
+        if call.folder and not written.startswith("/"):
+            nearest = posixpath.relpath(nearest, call.folder)
+    return f"pytest is given {path}, which is not in the tree{_suggesting(nearest)}"
+
+
+def _suggesting(nearest: str | None) -> str:
+    return f"; did you mean {nearest}?" if nearest else ""

@@ -1,0 +1,1 @@
+"""A plan from vLLM's Buildkite pipeline."""

@@ -1,0 +1,1 @@
+"""A plan from a checkout of vllm-project/vllm-ascend."""
