@@ -40,6 +40,23 @@ class TooLargeError(RefusedError):
     reason = "too-large"
 
 
+class OutdatedError(RefusedError):
+    status = 426
+    reason = "upgrade-required"
+
+
+class TooFastError(RefusedError):
+    status = 429
+    reason = "too-many-requests"
+
+
+class UnavailableError(RefusedError):
+    """The same request may succeed later."""
+
+    status = 503
+    reason = "unavailable"
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """`unknown target 'gfx49'; did you mean 'gfx94'?`"""
     by_lower = {option.lower(): option for option in known}

@@ -7,8 +7,8 @@ from enum import StrEnum
 from relgate.core.candidate import Candidate
 from relgate.core.jobs import FAULTY, UNFINISHED, State
 from relgate.core.outcome import Outcome
-from relgate.core.units import count, some
-from relgate.core.waivers import NO_HOST, Waiver, covering, near_misses, place_of, timestamp
+from relgate.core.units import count, some, timestamp
+from relgate.core.waivers import NO_HOST, Waiver, covering, near_misses, place_of
 
 
 class Verdict(StrEnum):

@@ -107,6 +107,7 @@ def _env(situation: Situation, cell: Cell, fill: Filler) -> dict[str, str]:
         "RELGATE_RESULTS": protocol.RESULTS_DIR,
         "RELGATE_PARTS": protocol.PARTS_DIR,
         "RELGATE_VERSION": candidate.version,
+        "RELGATE_BUILD": candidate.build or "",
         "RELGATE_CHANNEL": candidate.channel,
         "RELGATE_VARIANT": candidate.variant,
         "BUILD_VARIANT": candidate.variant,
@@ -117,10 +118,12 @@ def _env(situation: Situation, cell: Cell, fill: Filler) -> dict[str, str]:
     }
     if situation.settings.checkout.enabled:
         own["RELGATE_CHECKOUT"] = protocol.CHECKOUT_DIR
-    sharding = {}
+    sharding = {"PYTEST_SHARD_ID": str(cell.shard - 1), "PYTEST_NUM_SHARDS": str(cell.shards)}
     if cell.shards > 1:
-        sharding = dict.fromkeys(("GTEST_SHARD_INDEX", "PYTEST_SHARD_ID"), str(cell.shard - 1))
-        sharding |= dict.fromkeys(("GTEST_TOTAL_SHARDS", "PYTEST_NUM_SHARDS"), str(cell.shards))
+        sharding |= {
+            "GTEST_SHARD_INDEX": str(cell.shard - 1),
+            "GTEST_TOTAL_SHARDS": str(cell.shards),
+        }
 
     def filled(env: Mapping[str, str]) -> dict[str, str]:
         return {

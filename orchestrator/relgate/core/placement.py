@@ -5,8 +5,11 @@ import math
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from relgate.core.demand import Demand, Offer
+
+Step = TypeVar("Step")
 
 UNKNOWN_DURATION_S = 600.0
 # Each outweighs any chain of jobs. A wide job is cheapest to start while the hosts are empty.
@@ -56,11 +59,11 @@ def urgency(chain_s: float, gpus: int, failed_last_time: bool) -> float:
 
 
 def chain_lengths(
-    durations_s: Mapping[str, float], dependants: Mapping[str, Sequence[str]]
-) -> dict[str, float]:
-    lengths: dict[str, float] = {}
+    durations_s: Mapping[Step, float], dependants: Mapping[Step, Sequence[Step]]
+) -> dict[Step, float]:
+    lengths: dict[Step, float] = {}
 
-    def length(name: str) -> float:
+    def length(name: Step) -> float:
         if name not in lengths:
             after = max(map(length, dependants.get(name, ())), default=0)
             lengths[name] = durations_s[name] + after

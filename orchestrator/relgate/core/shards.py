@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 from relgate.core.outcome import Fault, fault
 from relgate.core.units import some
@@ -20,11 +22,12 @@ class ShardResult:
 def audit(suite: str, shards: Sequence[ShardResult]) -> Fault | None:
     if not all(shard.listed for shard in shards):
         return fault(Blame.PLAN, SHARD_MISMATCH, f"`list_tests` of {suite} listed no test")
-    listed = {name for shard in shards for name in shard.listed}
-    runs = Counter(name for shard in shards for name in set(shard.reported))
+    # Two programs of one suite may each have a test of the same name.
+    listed = reduce(or_, (Counter(shard.listed) for shard in shards))
+    runs = Counter(name for shard in shards for name in shard.reported)
     wrong = {
-        "missing": sorted(listed - runs.keys()),
-        "repeated": sorted(name for name, times in runs.items() if times > 1),
+        "missing": sorted(listed - runs),
+        "repeated": sorted(name for name, times in runs.items() if times > max(1, listed[name])),
     }
     if not any(wrong.values()):
         return None

@@ -1,6 +1,7 @@
-"""Durations and sizes as people write them."""
+"""Durations, sizes and counts as people write them."""
 
 import re
+from datetime import UTC, datetime
 
 _SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _UNIT = r"(w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)?)"
@@ -31,6 +32,10 @@ def format_duration(seconds: float) -> str:
         if amount or terms:
             terms.append(f"{amount}{unit}")
     return " ".join(term for term in terms[:2] if not term.startswith("0"))
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def parse_size(text: str) -> int:

@@ -1,11 +1,11 @@
 """Waivers: a separate pass over the outcomes, which changes none of them."""
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from typing import Literal
 
 from relgate.core.candidate import Candidate
 from relgate.core.outcome import Fault
+from relgate.core.units import timestamp
 from relgate_worker.protocol.message import Message
 
 NO_HOST = "no-host"
@@ -39,7 +39,7 @@ class Waiver(Message):
     id: str
     # A quarantine has no expiry; `known` holds the failures that the last passed candidate had.
     kind: Literal["job", "test", "target", "quarantine", "known"]
-    candidate: str | None  # where it was granted
+    candidate: str  # where it was granted
     carried: bool  # to later candidates
     scope: Scope
     faults: frozenset[tuple[str, str]]  # each a reason and a subject
@@ -91,7 +91,3 @@ def near_misses(
         else:
             notes.append(f"{waiver.id} covers {named[0].subject or named[0].reason}, not the rest")
     return notes
-
-
-def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,93 @@
+"""Celery on Redis. It only hastens things: all that it carries is also in the database."""
+
+import queue
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import redis
+import structlog
+from celery import Celery
+
+from relgate.core.errors import RefusedError
+from relgate_worker.protocol.hosts import CALL_HOME_TASK, START_TASK
+
+log = structlog.get_logger()
+
+_TIMEOUT_S = 2
+_TIMEOUTS: dict[str, Any] = {"socket_timeout": _TIMEOUT_S, "socket_connect_timeout": _TIMEOUT_S}
+
+
+class Broker:
+    """Sends from a thread of its own, so that a frozen Redis holds up no request."""
+
+    def __init__(self, url: str, installation: str, ca_file: str | None = None) -> None:
+        if not url.startswith(("redis://", "rediss://")):
+            raise RefusedError("--broker takes redis://HOST:PORT or rediss://HOST:PORT")
+        self.url = url
+        self._prefix = f"relgate.{installation}"
+        tls: dict[str, Any] = {}
+        if url.startswith("rediss://"):
+            tls = {"ssl_cert_reqs": "required", "ssl_check_hostname": True, "ssl_ca_certs": ca_file}
+        self._celery = Celery(broker=url, set_as_current=False)
+        self._celery.conf.update(
+            task_publish_retry=False,
+            task_ignore_result=True,
+            broker_use_ssl=tls or None,
+            broker_transport_options={"max_retries": 0, **_TIMEOUTS},
+        )
+        self._redis = redis.Redis.from_url(url, retry=None, **_TIMEOUTS, **tls)
+        self._outbox: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._closed = threading.Event()
+        self.is_reachable = True
+        threading.Thread(target=self._send_all, name="broker", daemon=True).start()
+
+    def queue_of(self, host: str) -> str:
+        return f"{self._prefix}.{host}"
+
+    def start_attempt(self, host: str, attempt: str) -> None:
+        self._send_task(START_TASK, [attempt], host)
+
+    def call_home(self, host: str) -> None:
+        self._send_task(CALL_HOME_TASK, [], host)
+
+    def wake_leader(self) -> None:
+        self._outbox.put(partial(self._redis.publish, self._prefix, ""))
+
+    def listen_for_wakes(self, wake: Callable[[], None]) -> None:
+        threading.Thread(target=self._listen, args=(wake,), name="wakes", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._outbox.put(None)
+
+    def _send_task(self, task: str, arguments: list[str], host: str) -> None:
+        self._outbox.put(
+            partial(self._celery.send_task, task, arguments, queue=self.queue_of(host))
+        )
+
+    def _send_all(self) -> None:
+        while send := self._outbox.get():
+            try:
+                send()
+                self.is_reachable = True
+            except Exception as error:  # kombu, redis-py and the socket each raise their own
+                if self.is_reachable:
+                    log.warning("Redis does not answer; heartbeats deliver jobs", error=str(error))
+                self.is_reachable = False
+                while not self._outbox.empty() and not self._closed.is_set():
+                    self._outbox.get()
+
+    def _listen(self, wake: Callable[[], None]) -> None:
+        while not self._closed.is_set():
+            try:
+                with self._redis.pubsub() as channel:  # type: ignore[no-untyped-call]
+                    channel.subscribe(self._prefix)
+                    while not self._closed.is_set():
+                        if channel.get_message(timeout=10):
+                            wake()
+                        else:
+                            channel.subscribe(self._prefix)  # finds a dead connection
+            except (redis.RedisError, OSError):
+                self._closed.wait(1)

@@ -1,0 +1,65 @@
+"""The routes, put together."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from relgate.http import (
+    admin_routes,
+    candidate_routes,
+    job_routes,
+    waiver_routes,
+    webhook_routes,
+    worker_routes,
+)
+from relgate.http.problems import PROBLEM_JSON, answer_errors_as_problems
+from relgate.http.rate_limit import RateLimit
+from relgate.service.context import Services
+from relgate.service.documents import Problem
+from relgate.store import leader
+
+_ROUTES = (worker_routes, candidate_routes, job_routes, webhook_routes, waiver_routes, admin_routes)
+# A cached gate could be a stale green, and a log that is sniffed could be taken for a page.
+_ALWAYS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+
+
+def create_app(services: Services) -> FastAPI:
+    refusal = {
+        "description": "A refusal.",
+        "content": {PROBLEM_JSON: {"schema": Problem.model_json_schema()}},
+    }
+    app = FastAPI(
+        title="relgate",
+        version=version("relgate"),
+        docs_url=None,  # these pages load scripts from elsewhere
+        redoc_url=None,
+        responses={"4XX": refusal},
+    )
+    app.state.services = services
+    app.state.rate_limit = RateLimit(services.settings.requests_per_s)
+    app.add_middleware(_with_safe_headers)
+    answer_errors_as_problems(app)
+    for module in _ROUTES:
+        app.include_router(module.router)
+
+    @app.get("/healthz", tags=["administration"])
+    def healthz() -> dict[str, str]:
+        """503 without the database. Without Redis, jobs start late but none is lost."""
+        with services.read() as view:
+            leader.current(view.sql)
+        return {"status": "ok", "broker": "ok" if services.broker.is_reachable else "unreachable"}
+
+    return app
+
+
+def _with_safe_headers(app: ASGIApp) -> ASGIApp:
+    async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), *_ALWAYS]
+            await send(message)
+
+        await app(scope, receive, send_with_headers)
+
+    return wrapped

@@ -1,0 +1,78 @@
+"""Jobs, their logs and their files."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import FileResponse, PlainTextResponse
+
+from relgate.http.requests import Body, Operator, Reader, Served, Submitter, takes
+from relgate.service import external, job_details, operations
+from relgate.service.documents import CaseList, JobDocument
+from relgate_worker.protocol.reports import CaseStatus
+
+router = APIRouter(prefix="/v1/jobs/{job}", tags=["jobs"])
+
+Attempt = Annotated[int | None, Query(ge=1, description="Its number. Default: the newest.")]
+Offset = Annotated[int, Query(gt=-(2**40), lt=2**40, description="Below 0: from the end.")]
+
+
+@router.get("")
+def get_job(services: Served, _: Reader, job: str) -> JobDocument:
+    with services.read() as view:
+        return job_details.job_document(view, job)
+
+
+@router.get("/log", response_class=PlainTextResponse)
+def get_log(
+    services: Served, _: Reader, job: str, attempt: Attempt = None, offset: Offset = 0
+) -> Response:
+    """Up to 4 MiB. Go on from `Relgate-Next-Offset` until `Relgate-Log-Ended` is true."""
+    with services.read() as view:
+        piece = job_details.log_piece(view, job, attempt, offset)
+    headers = {
+        "Relgate-Attempt": str(piece.attempt),
+        "Relgate-Next-Offset": str(piece.start + len(piece.data)),
+        "Relgate-Log-Ended": str(piece.is_last).lower(),
+    }
+    return PlainTextResponse(piece.data, headers=headers)
+
+
+@router.get("/cases")
+def get_cases(
+    services: Served, _: Reader, job: str, attempt: Attempt = None, status: CaseStatus | None = None
+) -> CaseList:
+    with services.read() as view:
+        return job_details.case_list(view, job, attempt, status)
+
+
+@router.get("/files/{path:path}", response_class=FileResponse)
+def get_file(
+    services: Served, _: Reader, job: str, path: str, attempt: Attempt = None
+) -> FileResponse:
+    """Always as a download: a job's HTML must not run as the dashboard."""
+    with services.read() as view:
+        kept = job_details.result_file(view, job, attempt, path)
+    return FileResponse(kept, media_type="application/octet-stream", filename=kept.name)
+
+
+@router.get("/assignment")
+def get_assignment(
+    services: Served, _: Operator, job: str, attempt: Attempt = None
+) -> job_details.Reproduction:
+    with services.read() as view:
+        return job_details.reproduction(view, job, attempt)
+
+
+@router.post("/retry")
+def retry_job(services: Served, caller: Operator, job: str) -> JobDocument:
+    with services.change(caller.name) as change:
+        operations.retry_job(change, job)
+        return job_details.job_document(change, job)
+
+
+@router.post("/result", openapi_extra=takes(external.ExternalResult))
+def post_job_result(services: Served, caller: Submitter, job: str, body: Body) -> JobDocument:
+    """The result of an external job."""
+    with services.change(caller.name) as change:
+        external.post_for_job(change, job, body.read_as(external.ExternalResult))
+        return job_details.job_document(change, job)

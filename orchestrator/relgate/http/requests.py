@@ -1,0 +1,98 @@
+"""What routes take from a request: the services, the caller and a body of bounded size."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel
+
+from relgate.adapters.parsing import MAX_DOCUMENT_BYTES, parse_document
+from relgate.core.documents import Document
+from relgate.core.errors import TooLargeError, UnauthenticatedError
+from relgate.service.access import ANONYMOUS, Principal, Right, identify, require
+from relgate.service.context import Services
+
+_bearer = HTTPBearer(auto_error=False)
+
+
+async def services_of(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+def throttle(request: Request, client: str | None = None) -> None:
+    """Those who have not shown who they are count by address."""
+    address = request.client.host if request.client else ""
+    request.app.state.rate_limit.admit(client or f"address {address}")
+
+
+async def caller_of(request: Request, secret: str | None, right: Right) -> Principal:
+    try:
+        caller = await run_in_threadpool(identify, request.app.state.services, secret)
+    except UnauthenticatedError:
+        throttle(request)
+        raise
+    # Workers are exempt: refusing a heartbeat or a report would only cost results.
+    if not (right is Right.WORK and caller.may(right)):
+        throttle(request, None if caller is ANONYMOUS else caller.name)
+    return require(caller, right)
+
+
+def _holder_of(right: Right) -> Callable[..., Awaitable[Principal]]:
+    async def caller(
+        request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+    ) -> Principal:
+        return await caller_of(request, bearer.credentials if bearer else None, right)
+
+    return caller
+
+
+Served = Annotated[Services, Depends(services_of)]
+Reader = Annotated[Principal, Depends(_holder_of(Right.READ))]
+Submitter = Annotated[Principal, Depends(_holder_of(Right.SUBMIT))]
+Operator = Annotated[Principal, Depends(_holder_of(Right.OPERATE))]
+Worker = Annotated[Principal, Depends(_holder_of(Right.WORK))]
+Admin = Annotated[Principal, Depends(_holder_of(Right.ADMINISTER))]
+
+
+async def chunks_of(request: Request, max_bytes: int) -> AsyncIterator[bytes]:
+    too_large = TooLargeError(f"the body is larger than the limit of {max_bytes >> 20} MiB")
+    if int(request.headers.get("content-length", 0)) > max_bytes:
+        raise too_large
+    size = 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        if size > max_bytes:
+            raise too_large
+        yield chunk
+
+
+async def body_of(request: Request, max_bytes: int = MAX_DOCUMENT_BYTES) -> bytes:
+    return b"".join([chunk async for chunk in chunks_of(request, max_bytes)])
+
+
+async def _document(request: Request) -> Document:
+    return await run_in_threadpool(parse_document, await body_of(request) or b"{}", "request")
+
+
+# JSON or YAML. Name it after the caller, so that nothing is read from a stranger.
+Body = Annotated[Document, Depends(_document)]
+
+
+def takes(model: type[BaseModel]) -> dict[str, Any]:
+    """Describes a body that a route reads by itself, for `openapi_extra`."""
+    schema = model.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def inlined(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inlined(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            return inlined(definitions[node["$ref"].rpartition("/")[2]])
+        return {key: inlined(value) for key, value in node.items()}
+
+    return {"requestBody": {"content": {"application/json": {"schema": inlined(schema)}}}}

@@ -1,0 +1,87 @@
+"""Listening for HTTP."""
+
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+
+from relgate.core.errors import RefusedError, UnavailableError
+from relgate.http.app import create_app
+from relgate.service.context import Services, Settings
+from relgate.service.startup import running
+
+
+@dataclass(frozen=True)
+class Tls:
+    certificate: Path
+    key: Path | None = None  # None: it is in the certificate's file
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    services: Services
+
+
+@contextmanager
+def serving(settings: Settings, listen: str, tls: Tls | None = None) -> Iterator[Server]:
+    """The whole server, in threads of this process."""
+    if tls:
+        _check(tls)
+    with _bind(listen) as listener, running(settings) as services:
+        config = uvicorn.Config(
+            create_app(services),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=10,
+            ssl_certfile=tls and tls.certificate,
+            ssl_keyfile=tls and tls.key,
+        )
+        web = uvicorn.Server(config)
+        host, port = listener.getsockname()[:2]
+        thread = threading.Thread(target=web.run, args=([listener],), name="http", daemon=True)
+        thread.start()
+        try:
+            while not web.started:
+                if not thread.is_alive():
+                    raise UnavailableError("the HTTP server did not start; see the log above")
+                time.sleep(0.005)
+            authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+            yield Server(f"{'https' if tls else 'http'}://{authority}", services)
+        finally:
+            web.should_exit = True
+            thread.join(15)
+
+
+def _bind(listen: str) -> socket.socket:
+    host, _, port = listen.rpartition(":")
+    if not (port.isdecimal() and int(port) < 2**16):
+        raise RefusedError(f"--listen takes HOST:PORT, such as 127.0.0.1:8420, not {listen!r}")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host.strip("[]") or "127.0.0.1", int(port)), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0].lower()
+        raise RefusedError(f"cannot listen on {listen}: {cause}; choose another --listen") from None
+    # Connections inherit this. Without it, each answer with a body waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _check(tls: Tls) -> None:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(tls.certificate, tls.key, "")
+    except OSError as error:
+        raise RefusedError(
+            f"cannot use --tls-cert and --tls-key: {error.strerror}; "
+            "they take a PEM certificate and its unencrypted key"
+        ) from None

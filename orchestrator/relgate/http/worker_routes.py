@@ -1,0 +1,153 @@
+"""The server's side of the worker protocol."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+from fastapi import APIRouter, Depends, Header, Path, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse
+from pydantic import ValidationError
+
+from relgate.core.errors import ForbiddenError, RefusedError
+from relgate.http.requests import Served, Worker, body_of, chunks_of, takes
+from relgate.service import attempting, fleet, job_details
+from relgate.service.access import Principal
+from relgate.service.context import Change, Reading, Services
+from relgate.store.rows import Row
+from relgate_worker.protocol import hosts as protocol
+from relgate_worker.protocol.jobs import Assignment
+from relgate_worker.protocol.message import Message
+from relgate_worker.protocol.reports import (
+    MAX_LOG_CHUNK_BYTES,
+    MAX_REPORT_BYTES,
+    MAX_RESULT_FILE_BYTES,
+)
+
+router = APIRouter(prefix="/v1/hosts/{host}", tags=["workers"])
+
+HostName = Annotated[str, Path(pattern=protocol.HOST_NAME_PATTERN)]
+Parsed = TypeVar("Parsed", bound=Message)
+
+
+class Greeting(Message):
+    """The one field that every version of the protocol has."""
+
+    protocol: int = 0
+
+
+@dataclass(frozen=True)
+class Session:
+    services: Services
+    caller: Principal
+    host: str
+    secret: str
+
+    @contextmanager
+    def read(self) -> Iterator[Reading]:
+        with self.services.read() as view:
+            fleet.check_session(view, self.caller, self.host, self.secret)
+            yield view
+
+    @contextmanager
+    def change(self) -> Iterator[Change]:
+        with self.services.change(self.host) as change:
+            fleet.check_session(change, self.caller, self.host, self.secret)
+            yield change
+
+    def attempt(self, attempt: str) -> Row:
+        with self.read() as view:
+            return attempting.own_attempt(view, self.host, attempt)
+
+
+async def _session(
+    request: Request,
+    caller: Worker,
+    host: HostName,
+    session: Annotated[str, Header(alias=protocol.SESSION_HEADER)] = "",
+) -> Session:
+    return Session(request.app.state.services, caller, host, session)
+
+
+async def _small_body(request: Request) -> bytes:
+    return await body_of(request, MAX_LOG_CHUNK_BYTES)
+
+
+async def _report_body(request: Request) -> bytes:
+    return await body_of(request, MAX_REPORT_BYTES + MAX_LOG_CHUNK_BYTES)  # with the host's health
+
+
+InSession = Annotated[Session, Depends(_session)]
+SmallBody = Annotated[bytes, Depends(_small_body)]
+
+
+def _parse(model: type[Parsed], body: bytes) -> Parsed:
+    try:
+        return model.model_validate_json(body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise RefusedError(
+            f"{'.'.join(map(str, first['loc'])) or 'body'}: {first['msg']}"
+        ) from None
+
+
+@router.post("/register", openapi_extra=takes(protocol.Registration))
+def register(services: Served, caller: Worker, host: HostName, body: SmallBody) -> protocol.Welcome:
+    fleet.check_protocol(_parse(Greeting, body).protocol)
+    registration = _parse(protocol.Registration, body)
+    with services.change(host) as change:
+        return fleet.register(change, caller, host, registration)
+
+
+@router.post("/heartbeat", openapi_extra=takes(protocol.Heartbeat))
+def heartbeat(session: InSession, body: SmallBody) -> protocol.Orders:
+    beat = _parse(protocol.Heartbeat, body)
+    with session.change() as change:
+        return fleet.heartbeat(change, session.host, beat)
+
+
+@router.post("/attempts/{attempt}/claim")
+def claim(session: InSession, attempt: str) -> Assignment:
+    with session.change() as change:
+        return attempting.claim(change, session.host, attempt)
+
+
+@router.put("/attempts/{attempt}/log")
+def append_log(
+    session: InSession, attempt: str, offset: Annotated[int, Query(ge=0)], body: SmallBody
+) -> protocol.LogPosition:
+    row = _unreported(session.attempt(attempt))
+    size = session.services.files.append_log(row.candidate, row.id, offset, body)
+    return protocol.LogPosition(size=size)
+
+
+@router.put("/attempts/{attempt}/files/{path:path}", status_code=204)
+async def put_file(session: InSession, attempt: str, path: str, request: Request) -> None:
+    row = _unreported(await run_in_threadpool(session.attempt, attempt))
+    with session.services.files.write_result(row.candidate, row.id, path) as stream:
+        async for chunk in chunks_of(request, MAX_RESULT_FILE_BYTES):
+            await run_in_threadpool(stream.write, chunk)
+
+
+def _unreported(attempt: Row) -> Row:
+    if attempt.reported:
+        raise ForbiddenError(f"{attempt.id} is reported; its log and files can no longer change")
+    return attempt
+
+
+@router.post(
+    "/attempts/{attempt}/report", status_code=204, openapi_extra=takes(protocol.Completion)
+)
+def report(session: InSession, attempt: str, body: Annotated[bytes, Depends(_report_body)]) -> None:
+    completion = _parse(protocol.Completion, body)
+    with session.change() as change:
+        fleet.note_health(change, fleet.find_host(change, session.host), completion.health)
+        attempting.complete(change, session.host, attempt, completion.report)
+
+
+@router.get("/inputs/{candidate}/{sha256}", response_class=FileResponse)
+def fetch_input(session: InSession, candidate: str, sha256: str) -> FileResponse:
+    with session.read() as view:
+        path = job_details.input_file(view, candidate, sha256)
+    return FileResponse(path, media_type="application/octet-stream")

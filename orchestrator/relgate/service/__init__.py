@@ -1,0 +1,1 @@
+"""Use cases: each loads what it needs, asks the core, and commits the answer."""

@@ -1,0 +1,104 @@
+"""Who is calling, and what each role may do."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from enum import StrEnum
+
+from relgate.core.errors import (
+    ConflictError,
+    ForbiddenError,
+    NotFoundError,
+    UnauthenticatedError,
+    unknown,
+)
+from relgate.service.context import Change, Services
+from relgate.store import tokens
+
+
+class Role(StrEnum):
+    READER = "reader"
+    PIPELINE = "pipeline"
+    OPERATOR = "operator"
+    WORKER = "worker"
+    ADMIN = "admin"
+
+
+class Right(StrEnum):
+    READ = "read"
+    SUBMIT = "submit"
+    OPERATE = "operate"
+    WORK = "run jobs"
+    ADMINISTER = "administer"
+
+
+RIGHTS = {
+    Role.READER: {Right.READ},
+    Role.PIPELINE: {Right.READ, Right.SUBMIT},
+    Role.OPERATOR: {Right.READ, Right.SUBMIT, Right.OPERATE},
+    Role.WORKER: {Right.WORK},
+    Role.ADMIN: set(Right),
+}
+
+
+@dataclass(frozen=True)
+class Principal:
+    name: str
+    role: Role
+
+    def may(self, right: Right) -> bool:
+        return right in RIGHTS[self.role]
+
+
+ADMIN = Principal("admin", Role.ADMIN)
+ANONYMOUS = Principal("anonymous", Role.READER)
+_RESERVED = (ADMIN.name, ANONYMOUS.name, "webhook", "scheduler", "inventory", "relgate")
+
+
+def new_secret() -> str:
+    return f"rg_{secrets.token_urlsafe(32)}"
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def identify(services: Services, secret: str | None) -> Principal:
+    if not secret:
+        if services.settings.open_reads:
+            return ANONYMOUS
+        raise UnauthenticatedError("this needs a token; set RELGATE_TOKEN")
+    admin = services.settings.admin_token
+    if admin and secrets.compare_digest(_digest(admin), _digest(secret)):
+        return ADMIN
+    with services.database.read() as sql:
+        token = tokens.live(sql, _digest(secret))
+    if token is None:
+        raise UnauthenticatedError("the token is unknown or revoked; check RELGATE_TOKEN")
+    return Principal(token.name, Role(token.role))
+
+
+def require(caller: Principal, right: Right) -> Principal:
+    if caller.may(right):
+        return caller
+    roles = " or ".join(role for role in Role if right in RIGHTS[role])
+    if caller is ANONYMOUS:
+        raise UnauthenticatedError(f"this needs a token with the role {roles}; set RELGATE_TOKEN")
+    raise ForbiddenError(f"the {caller.role} token {caller.name} may not {right}; use {roles}")
+
+
+def create_token(change: Change, name: str, role: Role) -> str:
+    """A name is never used twice, so that the audit log means one holder by it."""
+    if name.lower() in _RESERVED or tokens.get(change.sql, name):
+        raise ConflictError(f"the name {name} is taken, even if revoked; choose another")
+    secret = new_secret()
+    tokens.add(change.sql, name=name, digest=_digest(secret), role=role, created_at=change.now)
+    change.record("token created", f"{name} ({role})", audited=True)
+    return secret
+
+
+def revoke_token(change: Change, name: str) -> None:
+    if not tokens.get(change.sql, name):
+        raise NotFoundError(unknown("token", name, (it.name for it in tokens.every(change.sql))))
+    tokens.revoke(change.sql, name, change.now)
+    change.record("token revoked", name, audited=True)

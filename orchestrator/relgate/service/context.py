@@ -1,0 +1,123 @@
+"""What every use case works with."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import structlog
+from sqlalchemy import Connection
+
+from relgate.adapters.attempt_files import AttemptFiles
+from relgate.adapters.broker import Broker
+from relgate.adapters.plan_files import PlanFolder
+from relgate.service.cache import Cache
+from relgate.store import candidates, events
+from relgate.store.database import Database
+from relgate_worker.sources import Sources
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Settings:
+    plans: Path
+    data: Path
+    database: str | None = field(default=None, repr=False)  # SQLite in `data` by default
+    broker: str | None = field(default=None, repr=False)  # an embedded Redis by default
+    ca_file: str | None = None
+    allowed_sources: tuple[str, ...] | None = ()  # None: anything
+    allow_simulated: bool = False
+    admin_token: str | None = field(default=None, repr=False)
+    webhook_secrets: Sequence[str] = field(default=(), repr=False)
+    open_reads: bool = False
+    requests_per_s: float = 100  # for each client; 0 is no limit
+    host_timeout_s: float = 120
+    queue_deadline_s: float | None = None  # caps every plan's
+
+    @property
+    def heartbeat_s(self) -> float:
+        return min(5, self.host_timeout_s / 4)
+
+    @property
+    def sweep_s(self) -> float:
+        return min(2, self.heartbeat_s, self.queue_deadline_s or 2)
+
+
+@dataclass
+class Services:
+    settings: Settings
+    database: Database
+    installation: str
+    broker: Broker
+    wake: Callable[[], None] = lambda: None  # the scheduler
+    clock: Callable[[], float] = time.time
+    cache: Cache = field(default_factory=Cache)
+
+    def __post_init__(self) -> None:
+        self.plans = PlanFolder(self.settings.plans)
+        self.files = AttemptFiles(self.settings.data)
+        self.sources = Sources(self.settings.allowed_sources)
+
+    @contextmanager
+    def read(self) -> Iterator["Reading"]:
+        with self.database.read() as sql:
+            yield Reading(self, sql, self.clock())
+
+    @contextmanager
+    def change(self, actor: str) -> Iterator["Change"]:
+        with self.database.write() as sql:
+            change = Change(self, sql, self.clock(), actor)
+            yield change
+            events.add(sql, change.events)
+            if change.touched:
+                candidates.mark_changed(sql, change.touched)
+        for event in change.events:
+            told = {
+                key: value for key, value in event.items() if value and key not in ("at", "kind")
+            }
+            log.info(event["kind"], **told)
+        for effect in change.afterwards:
+            effect()
+
+
+@dataclass
+class Reading:
+    """One transaction, at one moment."""
+
+    services: Services
+    sql: Connection
+    now: float
+
+
+@dataclass
+class Change(Reading):
+    """A transaction that writes. Its events commit with it, and its effects follow it."""
+
+    actor: str
+    events: list[dict[str, Any]] = field(default_factory=list)
+    touched: set[str] = field(default_factory=set)  # the candidates whose documents change
+    afterwards: list[Callable[[], None]] = field(default_factory=list)
+
+    def record(
+        self,
+        kind: str,
+        cause: str = "",
+        *,
+        candidate: str | None = None,
+        job: str | None = None,
+        attempt: str | None = None,
+        host: str | None = None,
+        audited: bool = False,
+    ) -> None:
+        about = {"candidate": candidate, "job": job, "attempt": attempt, "host": host}
+        what = {"kind": kind, "cause": cause, "audited": audited}
+        self.events.append({"at": self.now, "actor": self.actor, **what, **about})
+        if candidate:
+            self.touched.add(candidate)
+
+    def wake_scheduler(self) -> None:
+        if self.services.wake not in self.afterwards:
+            self.afterwards.append(self.services.wake)

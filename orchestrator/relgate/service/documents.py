@@ -1,0 +1,189 @@
+"""What the API answers with. Times are ISO 8601, in UTC."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, PlainSerializer
+
+from relgate.core.candidate import Source
+from relgate.core.gate import TargetVerdict, Verdict
+from relgate.core.jobs import State
+from relgate.core.outcome import Fault
+from relgate.core.units import timestamp
+from relgate.core.waivers import Scope, Waiver
+from relgate_worker.protocol.message import Blame
+from relgate_worker.protocol.reports import Case, Report
+
+Time = Annotated[float, PlainSerializer(timestamp, return_type=str)]
+
+
+class JobSummary(BaseModel):
+    id: str
+    name: str
+    suite: str
+    kind: str
+    target: str | None
+    shard: int
+    required: bool
+    state: State
+    blame: Blame | None
+    reason: str | None
+    message: str
+    attempts: int
+    waived: bool
+    waivers: list[str]
+    flaky: list[str]  # what failed before it passed
+    host: str | None
+    gpus: list[str]
+    simulated: bool
+    env: dict[str, str]
+
+
+class WaiverDocument(BaseModel):
+    id: str
+    kind: str
+    candidate: str
+    carried: bool
+    scope: Scope
+    covers: list[str]
+    author: str
+    reason: str
+    granted_at: Time
+    expires_at: Time | None
+    revoked_at: Time | None
+
+    @classmethod
+    def of(cls, waiver: Waiver) -> "WaiverDocument":
+        covers = sorted(" ".join(fault).strip() for fault in waiver.faults)
+        return cls(covers=covers, **waiver.model_dump(exclude={"faults"}))
+
+
+class SanitizerBug(BaseModel):
+    fingerprint: str
+    summary: str
+    jobs: list[str]
+
+
+class QuarantinedTest(BaseModel):
+    waiver: str
+    test: str
+    results: dict[str, str]  # by job
+
+
+class CandidateHeading(BaseModel):
+    candidate: str
+    product: str
+    version: str
+    channel: str
+    variant: str
+    platform: str
+    verdict: Verdict
+    finished: bool
+    superseded_by: str | None
+    submitted_at: Time
+
+
+class CandidateSummary(CandidateHeading):
+    jobs: dict[State, int]
+
+
+class GateDocument(CandidateHeading):
+    build: str | None
+    source: Source | None
+    simulated: bool
+    reasons: list[str]
+    targets: dict[str, TargetVerdict]
+    sanitizer_bugs: list[SanitizerBug]
+    waivers: list[WaiverDocument]  # those that the verdict rests on
+    quarantined: list[QuarantinedTest]
+    jobs: list[JobSummary]
+
+
+class ReleaseDocument(BaseModel):
+    product: str
+    version: str
+    channel: str
+    verdict: Verdict
+    finished: bool
+    simulated: bool
+    reasons: list[str]
+    candidates: list[GateDocument]
+
+
+class AttemptDocument(BaseModel):
+    id: str
+    number: int
+    state: str
+    host: str
+    gpus: list[str]
+    simulated: bool
+    started_at: Time
+    ended_at: Time | None
+    duration_s: float | None
+    faults: list[Fault]
+    report: Report | None  # less its test cases
+
+
+class JobDocument(JobSummary):
+    candidate: str
+    image: str | None
+    commands: list[str]
+    history: list[AttemptDocument]
+
+
+class CaseList(BaseModel):
+    attempt: int
+    cases: list[Case]
+
+
+class DeviceDocument(BaseModel):
+    id: str
+    model: str
+    simulated: bool
+    health: str
+    why: str
+    job: str | None
+
+
+class HostDocument(BaseModel):
+    name: str
+    state: str  # ready, drained, benched, stopped, silent or refused
+    why: str
+    release: str
+    labels: dict[str, str]
+    allows: list[str]
+    slots: int
+    jobs: list[str]
+    devices: list[DeviceDocument]
+    last_seen: Time
+
+
+class EventDocument(BaseModel):
+    seq: int
+    at: Time
+    actor: str
+    kind: str
+    cause: str
+    candidate: str | None
+    job: str | None
+    attempt: str | None
+    host: str | None
+
+
+class TokenDocument(BaseModel):
+    name: str
+    role: str
+    created_at: Time
+    revoked_at: Time | None
+
+
+class Problem(BaseModel):
+    """RFC 9457, with a stable `reason`."""
+
+    title: str
+    status: int
+    reason: str
+    detail: str
+
+
+def fields_of(row: Any) -> dict[str, Any]:
+    return dict(row._mapping)

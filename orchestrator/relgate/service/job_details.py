@@ -1,0 +1,116 @@
+"""One job in full: its attempts, their logs, cases and files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from relgate.core.errors import ConflictError, NotFoundError
+from relgate.core.gate import rule_on
+from relgate.core.jobs import UNFINISHED
+from relgate.service.attempting import assignment
+from relgate.service.context import Reading
+from relgate.service.documents import AttemptDocument, CaseList, JobDocument, fields_of
+from relgate.service.gates import job_summary
+from relgate.service.lookups import find_candidate, find_job, outcome_of
+from relgate.service.standing import load_standing
+from relgate.store import attempts, candidates, cases
+from relgate.store.rows import Row
+from relgate_worker.protocol.inputs import Part
+from relgate_worker.protocol.jobs import Assignment, JobSpec, Kind
+from relgate_worker.protocol.message import Message
+from relgate_worker.protocol.reports import Case
+
+MAX_LOG_READ_BYTES = 4 * 2**20
+
+
+@dataclass(frozen=True)
+class LogPiece:
+    attempt: int  # 0 until there is one
+    start: int
+    data: bytes
+    is_last: bool  # nothing will follow it
+
+
+class Reproduction(Message):
+    assignment: Assignment
+    image_digest: str | None
+
+
+def job_document(view: Reading, job_id: str) -> JobDocument:
+    job = find_job(view, job_id)
+    standing = load_standing(view, find_candidate(view, job.candidate), [job])
+    spec = JobSpec.model_validate(job.spec)
+    in_container = not job.external and spec.kind is not Kind.ARTIFACT_STRUCTURE
+    return JobDocument(
+        **dict(job_summary(job, rule_on(standing.jobs[0], standing, view.now))),
+        candidate=job.candidate,
+        image=spec.image if in_container else None,
+        commands=list(spec.commands),
+        history=[_attempt(it) for it in attempts.of_job(view.sql, job.id, with_reports=True)],
+    )
+
+
+def _attempt(attempt: Row) -> AttemptDocument:
+    return AttemptDocument(
+        **fields_of(attempt) | {"faults": outcome_of(attempt).problems},
+        gpus=attempt.devices,
+        started_at=attempt.claimed_at,
+        duration_s=attempt.ended_at and round(attempt.ended_at - attempt.claimed_at, 3),
+    )
+
+
+def find_attempt(view: Reading, job: Row, number: int | None) -> Row:
+    """The newest by default."""
+    made = attempts.of_job(view.sql, job.id, with_reports=True)
+    if not made:
+        raise NotFoundError(f"{job.id} has not run; it is {job.state}: {job.note}")
+    if number is not None and not 1 <= number <= len(made):
+        raise NotFoundError(f"{job.id} has no attempt {number}; its newest is {len(made)}")
+    return made[number - 1 if number else -1]
+
+
+def log_piece(view: Reading, job_id: str, number: int | None, offset: int) -> LogPiece:
+    job = find_job(view, job_id)
+    if not job.attempts and job.state in UNFINISHED and number is None:
+        return LogPiece(0, 0, b"", is_last=False)
+    attempt = find_attempt(view, job, number)
+    start, data = view.services.files.read_log(
+        job.candidate, attempt.id, offset, MAX_LOG_READ_BYTES
+    )
+    has_ended = attempt.released_at is not None or attempt.lost
+    return LogPiece(attempt.number, start, data, has_ended and len(data) < MAX_LOG_READ_BYTES)
+
+
+def case_list(view: Reading, job_id: str, number: int | None, status: str | None) -> CaseList:
+    attempt = find_attempt(view, find_job(view, job_id), number)
+    rows = cases.of_attempt(view.sql, attempt.seq, status)
+    return CaseList(attempt=attempt.number, cases=[Case(**fields_of(row)) for row in rows])
+
+
+def result_file(view: Reading, job_id: str, number: int | None, path: str) -> Path:
+    attempt = find_attempt(view, find_job(view, job_id), number)
+    kept = view.services.files.result_path(attempt.candidate, attempt.id, path)
+    if not kept.is_file():
+        raise NotFoundError(f"{attempt.id} has no file {path[:80]!r}, or it is no longer kept")
+    return kept
+
+
+def reproduction(view: Reading, job_id: str, number: int | None) -> Reproduction:
+    job = find_job(view, job_id)
+    if job.external:
+        raise ConflictError(f"another system runs {job.name}, so relgate cannot reproduce it")
+    attempt = find_attempt(view, job, number)
+    return Reproduction(
+        assignment=assignment(view, job, attempt, attempt.number),
+        image_digest=(attempt.report or {}).get("image_digest"),
+    )
+
+
+def input_file(view: Reading, candidate: str, sha256: str) -> Path:
+    """A pinned file on this machine. Its reader checks the bytes."""
+    row = find_candidate(view, candidate)
+    for part in candidates.parts_of(view.sql, row.id):
+        pinned = candidates.pinned_part(view.sql, row.id, part.name)
+        for file in Part.model_validate(pinned).files if pinned else ():
+            if file.sha256 == sha256 and (path := view.services.sources.local_path(file)):
+                return path
+    raise NotFoundError(f"the server has no file of {row.id} with that digest")

@@ -1,0 +1,67 @@
+"""What the hosts have to offer, and why none of them may do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from relgate.core.demand import Demand, Offer
+from relgate.core.units import timestamp
+from relgate.service.context import Reading
+from relgate.store import hosts
+from relgate.store.rows import Row
+from relgate_worker.protocol.hosts import Device
+
+
+@dataclass(frozen=True)
+class HostFacts:
+    offer: Offer  # its healthy devices
+    prospect: Offer  # those, and the ones being probed
+    simulated: bool
+    problem: str | None
+
+
+def facts_of(view: Reading, host: Row) -> HostFacts:
+    """`host` needs only its name and revision."""
+
+    def load() -> HostFacts:
+        [row] = hosts.every(view.sql, [host.name])
+        devices = [Device.model_validate(device) for device in row.registration["devices"]]
+        states = {name: health["state"] for name, health in row.health["devices"].items()}
+
+        def offer(*fit: str) -> Offer:
+            usable = tuple(device for device in devices if states.get(device.id) in fit)
+            labels = {"host": row.name} | row.registration["labels"]
+            return Offer(row.name, labels, usable, tuple(row.registration["allows"]))
+
+        problem = row.health["problem"]
+        return HostFacts(offer("healthy"), offer("healthy", "probing"), row.simulated, problem)
+
+    return view.services.cache.get("hosts", (host.name, host.revision), load, size=4096)
+
+
+def absence(view: Reading, host: Row) -> tuple[str, str] | None:
+    """The state of a host that takes no job at all, and why."""
+    facts, settings = facts_of(view, host), view.services.settings
+    if not host.accepting and not facts.problem:
+        return "stopped", "its worker has shut down"
+    if view.now - host.last_seen > settings.host_timeout_s:
+        return "silent", f"last heard from at {timestamp(host.last_seen)}"
+    if host.drained:
+        return "drained", host.drained
+    if facts.simulated and not settings.allow_simulated:
+        return "refused", "its GPUs are simulated"
+    return ("benched", facts.problem) if facts.problem else None
+
+
+def why_no_host(view: Reading, demand: Demand, present: Sequence[Row]) -> str | None:
+    """None if some host could run the job, once it has room."""
+    excuses = []
+    for host in present:
+        unmet, away = demand.unmet_by(facts_of(view, host).prospect), absence(view, host)
+        if not (unmet or away):
+            return None
+        # Hosts that are only away, or only refuse, are the nearest to being of use.
+        is_far = bool(unmet) and not facts_of(view, host).problem
+        excuse = f"is {away[0]}: {away[1]}" if away and not is_far else unmet
+        excuses.append((is_far, f"{host.name} {excuse}"))
+    told = "; ".join(excuse for _, excuse in sorted(excuses)[:3]) or "no worker has registered"
+    return f"needs {demand.describe()}, and there is none ({told})"

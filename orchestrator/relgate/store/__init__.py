@@ -1,0 +1,1 @@
+"""The database: tables, migrations and queries. It is the only truth."""

@@ -1,0 +1,40 @@
+"""Test cases."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, insert, select
+
+from relgate.store.rows import Row, hash_of
+from relgate.store.tables import attempts, cases, jobs
+from relgate_worker.protocol.reports import Case, CaseStatus
+
+_BATCH = 5000
+
+
+def add(sql: Connection, attempt_seq: int, found: Sequence[Case]) -> None:
+    for start in range(0, len(found), _BATCH):
+        rows = [
+            {"attempt": attempt_seq, "position": at, "name_hash": hash_of(case.name), **vars(case)}
+            for at, case in enumerate(found[start : start + _BATCH], start)
+        ]
+        sql.execute(insert(cases), rows)
+
+
+def of_attempt(sql: Connection, attempt_seq: int, status: str | None = None) -> Sequence[Row]:
+    query = select(cases).filter_by(attempt=attempt_seq).order_by(cases.c.position)
+    return sql.execute(query.filter_by(status=status) if status else query).all()
+
+
+def counting(
+    sql: Connection, candidate: str, name: str | None = None, failed_only: bool = False
+) -> Sequence[Row]:
+    """The cases of each job's newest attempt."""
+    newest = (attempts.c.job == jobs.c.id) & (attempts.c.number == jobs.c.attempts)
+    query = select(cases, jobs.c.id.label("job"), jobs.c.group, jobs.c.suite, jobs.c.target)
+    query = query.select_from(jobs.join(attempts, newest).join(cases))
+    query = query.where(jobs.c.candidate == candidate, attempts.c.candidate == candidate)
+    if failed_only:
+        query = query.where(cases.c.status == CaseStatus.FAILED)
+    if name is not None:
+        query = query.where(cases.c.name_hash == hash_of(name), cases.c.name == name)
+    return sql.execute(query.order_by(jobs.c.position, cases.c.position)).all()

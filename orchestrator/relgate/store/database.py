@@ -1,0 +1,100 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from relgate.core.errors import RefusedError, UnavailableError
+
+# PostgreSQL ends a transaction left open this long, so a frozen server can neither stall its
+# peers nor, when it thaws, commit what it had decided.
+FROZEN_AFTER_S = 10
+_WRITE_LOCK = 0x72656C67
+_POOL: dict[str, Any] = {"pool_size": 8, "max_overflow": 48, "pool_use_lifo": True}
+
+
+def default_url(data_dir: Path) -> str:
+    return f"sqlite:///{data_dir.resolve() / 'relgate.db'}"
+
+
+class Database:
+    """Writers take turns, across threads and servers, so each sees all that came before it."""
+
+    def __init__(self, url: str) -> None:
+        self.engine = _engine(url)
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        self._turn = threading.Lock()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One snapshot."""
+        begin = "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        with self._transaction(begin) as connection:
+            yield connection
+
+    @contextmanager
+    def write(self, patient: bool = False) -> Iterator[Connection]:
+        limit_ms = 0 if patient else FROZEN_AFTER_S * 1000
+        limit = f"SET LOCAL idle_in_transaction_session_timeout = {limit_ms}"
+        shared = f"BEGIN; {limit}; SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+        begin = "BEGIN IMMEDIATE" if self.is_sqlite else shared
+        with self._turn, self._transaction(begin) as connection:
+            yield connection
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                try:
+                    connection.exec_driver_sql(begin)
+                except DBAPIError as error:
+                    if not error.connection_invalidated:
+                        raise
+                    connection.rollback()  # the database was restarted; this reconnects
+                    connection.exec_driver_sql(begin)
+                yield connection
+                connection.commit()
+        except DBAPIError as error:
+            is_outage = type(error).__name__ in ("OperationalError", "DatabaseError")
+            if not (is_outage or error.connection_invalidated):
+                raise
+            cause = str(error.orig).partition("\n")[0]
+            raise UnavailableError(f"the database is not usable: {cause}") from error
+
+
+def _engine(text: str) -> Engine:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = make_url("unknown://")
+    backend = url.get_backend_name()
+    if backend == "sqlite" and url.database:
+        options = {"isolation_level": None, "timeout": 30}  # we send BEGIN ourselves
+        engine = create_engine(url, connect_args=options, hide_parameters=True, **_POOL)
+        event.listen(engine, "connect", _set_up_sqlite)
+        return engine
+    if backend not in ("postgresql", "postgres"):
+        raise RefusedError("--database takes sqlite:///FILE or postgresql://USER@HOST/NAME")
+    try:
+        return create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            connect_args={"autocommit": True, "connect_timeout": 5, "tcp_user_timeout": 30_000},
+            hide_parameters=True,
+            **_POOL,
+        )
+    except ImportError:
+        raise RefusedError("PostgreSQL needs a driver: pip install 'relgate[postgres]'") from None
+
+
+def _set_up_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        connection.execute(f"PRAGMA {pragma}")

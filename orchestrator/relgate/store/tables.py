@@ -1,0 +1,260 @@
+"""The schema. Times are seconds since the epoch, by the server's clock."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    text,
+)
+
+
+class AnyText(TypeDecorator[str]):
+    """Text from a job or a client. PostgreSQL refuses NUL, and both drivers lone surrogates."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        if value is None:
+            return None
+        return str(value).replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+Json = JSON(none_as_null=True)
+Serial = BigInteger().with_variant(Integer, "sqlite")
+metadata = MetaData()
+
+
+def _column(name: str, kind: Any, *more: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, *more, nullable=False, **options)
+
+
+def _where(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+
+
+# One row. Only the leader schedules.
+installation = Table(
+    "installation",
+    metadata,
+    _column("id", AnyText, primary_key=True),
+    Column("leader", AnyText),
+    _column("leads_until", Double, default=0),
+)
+
+plans = Table(
+    "plans",
+    metadata,
+    _column("digest", AnyText, primary_key=True),
+    _column("document", Json),
+)
+
+candidates = Table(
+    "candidates",
+    metadata,
+    _column("seq", Serial, primary_key=True),
+    _column("id", AnyText, unique=True),
+    *(_column(name, AnyText) for name in ("product", "version", "channel", "variant", "platform")),
+    _column("digest", AnyText),  # of the candidate as submitted; `attach` changes the document
+    _column("document", Json),
+    _column("plan", AnyText, ForeignKey("plans.digest")),
+    _column("priority", Integer),
+    _column("fail_fast", Boolean),
+    _column("submitted_at", Double),
+    _column("submitted_by", AnyText),
+    Column("superseded_by", AnyText),
+    Column("cancelled_by", AnyText),
+    _column("revision", BigInteger, default=0),  # grows with every change
+    # The verdict as last reviewed, for lists and notifications. The gate never reads it.
+    _column("verdict", AnyText, default="pending"),
+    _column("finished", Boolean, default=False),
+    Column("passed_at", Double),
+    Column("review_at", Double),
+    Index("candidates_by_version", "product", "version"),
+    Index("candidates_to_review", "review_at"),
+)
+
+parts = Table(
+    "parts",
+    metadata,
+    _column("candidate", AnyText, ForeignKey("candidates.id"), primary_key=True),
+    _column("name", AnyText, primary_key=True),
+    _column("state", AnyText),
+    _column("generation", Integer, default=0),  # grows with each request to pin it
+    Column("pinned", Json),  # written once
+    Column("problem", AnyText),
+    Index("parts_by_state", "state"),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    _column("id", AnyText, primary_key=True),
+    _column("candidate", AnyText, ForeignKey("candidates.id")),
+    _column("position", Integer),
+    # What the plan says.
+    *(_column(name, AnyText) for name in ("key", "group", "name", "suite", "kind")),
+    Column("target", AnyText),
+    *(_column(name, Integer) for name in ("shard", "shards", "retries")),
+    *(_column(name, Boolean) for name in ("required", "external", "is_needed", "has_report")),
+    *(_column(name, Json) for name in ("needs", "wants", "spec", "demand")),
+    # What the scheduler goes by.
+    _column("demand_key", AnyText),
+    _column("urgency", Double),
+    Column("estimate_s", Double),
+    Column("inputs_key", AnyText),  # set once its inputs are pinned
+    Column("queued_at", Double),
+    Column("deadline_at", Double),  # for a part, an outside result, or a host that can run it
+    # Where it stands.
+    _column("state", AnyText),
+    Column("reason", AnyText),
+    _column("note", AnyText, default=""),
+    Column("faults", Json),
+    Column("failed_before", Json),
+    _column("attempts", Integer, default=0),
+    _column("assignments", Integer, default=0),  # attempts, and those withdrawn before a claim
+    _column("attempts_when_asked", Integer, default=0),  # automatic retries count from here
+    # Copied from its newest attempt, so that the gate reads one table.
+    Column("host", AnyText),
+    Column("gpus", Json),
+    _column("env", Json),
+    _column("simulated", Boolean, default=False),
+    Index("jobs_by_candidate", "candidate", "suite", "target"),
+    Index("jobs_in_line", "state", "candidate", "demand_key", "urgency"),
+    Index("jobs_by_deadline", "deadline_at"),
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    _column("seq", Serial, primary_key=True),
+    _column("id", AnyText, unique=True),
+    _column("job", AnyText, ForeignKey("jobs.id"), index=True),
+    _column("candidate", AnyText, ForeignKey("candidates.id"), index=True),
+    Column("number", Integer),  # from 1, once claimed
+    _column("host", AnyText),
+    _column("devices", Json),
+    _column("weight", Integer),  # in the fair share: its GPUs, or 1
+    _column("simulated", Boolean),
+    _column("state", AnyText),
+    _column("lost", Boolean, default=False),  # its host fell silent, and may yet report
+    _column("assigned_at", Double),
+    *(Column(name, Double) for name in ("sent_at", "claimed_at", "expected_at", "absent_since")),
+    Column("ended_at", Double),
+    Column("released_at", Double),  # until then it may have a container
+    Column("faults", Json),
+    Column("report", Json),  # less its cases
+    Index("one_live_attempt", "job", unique=True, **_where("state IN ('assigned', 'running')")),
+    Index("attempts_holding", "host", **_where("released_at IS NULL")),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    _column("attempt", AnyText, ForeignKey("attempts.id"), primary_key=True),
+    _column("device", AnyText, primary_key=True),
+    _column("host", AnyText),
+    _column("acquired_at", Double),
+    Column("released_at", Double),
+    Index("one_live_lease", "host", "device", unique=True, **_where("released_at IS NULL")),
+    Index("leases_by_release", "released_at"),
+)
+
+hosts = Table(
+    "hosts",
+    metadata,
+    _column("name", AnyText, primary_key=True),
+    _column("owner", AnyText),  # the token that registered it
+    _column("session", AnyText),
+    _column("registration", Json),
+    _column("health", Json),
+    _column("slots", Integer),
+    _column("healthy_gpus", Integer),
+    _column("simulated", Boolean),
+    _column("accepting", Boolean),  # by the worker's own account
+    Column("drained", AnyText),  # by whom, and why
+    _column("staged", Json),
+    _column("last_seen", Double),
+    _column("revision", BigInteger),  # changes with the registration and the health
+)
+
+cases = Table(
+    "cases",
+    metadata,
+    _column("attempt", BigInteger, ForeignKey("attempts.seq"), primary_key=True),
+    _column("position", Integer, primary_key=True),
+    _column("name", AnyText),
+    _column("name_hash", BigInteger),  # a name can be too long for an index
+    _column("status", AnyText),
+    _column("duration_s", Double),
+    _column("message", AnyText),
+    _column("wrapper", Boolean),
+    Index("cases_by_name", "name_hash", "attempt"),
+)
+
+# How each job went last time, for ordering the next candidate's.
+last_runs = Table(
+    "last_runs",
+    metadata,
+    _column("product", AnyText, primary_key=True),
+    _column("variant", AnyText, primary_key=True),
+    _column("channel", AnyText, primary_key=True),
+    _column("key_hash", BigInteger, primary_key=True),
+    Column("duration_s", Double),
+    _column("failed", Boolean),
+)
+
+events = Table(
+    "events",
+    metadata,
+    _column("seq", Serial, primary_key=True),
+    _column("at", Double),
+    _column("actor", AnyText),
+    _column("kind", AnyText),
+    _column("cause", AnyText),
+    _column("audited", Boolean),  # someone asked for it
+    Column("candidate", AnyText, index=True),
+    *(Column(name, AnyText) for name in ("job", "attempt", "host")),
+    Index("events_audited", "audited", "seq"),
+)
+
+waivers = Table(
+    "waivers",
+    metadata,
+    _column("id", AnyText, primary_key=True),
+    _column("product", AnyText, index=True),
+    _column("version", AnyText),
+    _column("origin", BigInteger, ForeignKey("candidates.seq")),
+    _column("carried", Boolean),
+    _column("document", Json),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    _column("name", AnyText, primary_key=True),
+    _column("digest", AnyText, unique=True),
+    _column("role", AnyText),
+    _column("created_at", Double),
+    Column("revoked_at", Double),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    _column("id", AnyText, primary_key=True),
+    _column("body_digest", AnyText),
+    _column("candidate", AnyText, ForeignKey("candidates.id")),
+)
