@@ -68,11 +68,11 @@ def to_yaml(data: Mapping[str, Any]) -> str:
 
 def _entries(collection: Any) -> list[tuple[str, Any]]:
     if isinstance(collection, Mapping):
-        return [(f"{_scalar(k, True)}:", v) for k, v in collection.items() if _bare(v) is not None]
+        return [(f"{_scalar(k, True)}:", v) for k, v in collection.items() if bare(v) is not None]
     return [("-", item) for item in collection]
 
 
-def _bare(value: Any) -> Any:
+def bare(value: Any) -> Any:
     return value.value if isinstance(value, Commented) else value
 
 
@@ -85,7 +85,7 @@ def _block(collection: Any, indent: str, spaced: bool = True) -> Iterator[str]:
     previous: list[str] = []
     for lead, value in _entries(collection):
         lines = list(_comment(value.comment, indent)) if isinstance(value, Commented) else []
-        lines += _entry(lead, _bare(value), indent)
+        lines += _entry(lead, bare(value), indent)
         if spaced and previous and max(len(previous), len(lines)) > 1:
             yield ""
         yield from lines
@@ -117,7 +117,7 @@ def _words(value: Any) -> list[str] | None:
     """The items of a list of many single words, which reads best filled into rows."""
     if isinstance(value, Mapping) or len(value) < 5:
         return None
-    if not all(isinstance(item, str) and re.fullmatch(r"[!-~]{1,40}", item) for item in value):
+    if not all(isinstance(item, str) and re.fullmatch(r"[!-~]{1,60}", item) for item in value):
         return None
     return [_scalar(item, True) for item in value]
 

@@ -56,6 +56,7 @@ class Member(NamedTuple):
 def read_members(stream: Stream) -> Iterator[Member]:
     """A member's content can be read from the stream until the next member is asked for."""
     offset = count = 0
+    flag = b""
     extended: dict[bytes, bytes] = {}
     while (block := stream.read(offset, _BLOCK)) != _END:
         try:
@@ -76,7 +77,7 @@ def read_members(stream: Stream) -> Iterator[Member]:
         offset += member.size + -member.size % _BLOCK
         stream.expect(offset)
         yield member
-    if extended or not stream.only_zeros_from(offset + _BLOCK):
+    if flag in _EXTENSIONS or not stream.only_zeros_from(offset + _BLOCK):
         raise corrupt(f"its tar data ends at byte {offset:,}, with more still to come")
 
 
@@ -112,7 +113,10 @@ def _number(field: bytes) -> int:
 def _metadata(stream: Stream, offset: int, size: int) -> bytes:
     if size > limits.MAX_METADATA_BYTES:
         raise ArchiveError("limit-exceeded", f"has an extended tar header of {size:,} bytes")
-    return stream.read(offset, size)
+    padded = stream.read(offset, size + -size % _BLOCK)
+    if padded[size : size + 1].strip(b"\0"):
+        raise ValueError("some programs would read on into the padding")
+    return padded[:size]
 
 
 def _extend(extended: dict[bytes, bytes], flag: bytes, data: bytes) -> None:

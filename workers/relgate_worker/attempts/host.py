@@ -13,6 +13,7 @@ from docker import DockerClient
 
 from relgate_worker.attempts.pulling import Puller
 from relgate_worker.attempts.ulimits import Ulimits
+from relgate_worker.cleanup import remove_tree
 from relgate_worker.devices.hardware import Hardware
 from relgate_worker.errors import ProblemError
 from relgate_worker.protocol.hosts import permits
@@ -64,6 +65,11 @@ class Host:
         if not folder.exists():
             _write_whole(folder, files)
         return folder
+
+    def clean_up(self, attempt: str) -> None:
+        """Once its container is gone."""
+        self.stager.release(attempt)
+        remove_tree(self.attempts_dir / attempt, self.docker)
 
     def require_consent(self, spec: JobSpec) -> None:
         """The server places jobs by the same rule; a host does not rely on it."""

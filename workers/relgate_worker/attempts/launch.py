@@ -85,7 +85,7 @@ def prepare(
         user="0:0" if kind.needs_root else spec.container.user,
         environment=env,
         labels=labels,
-        tty=shell,
+        tty=shell and os.isatty(0),
         stdin_open=shell,
         healthcheck={"test": ["NONE"]},
         stop_signal="SIGTERM",

@@ -15,7 +15,6 @@ from relgate_worker.attempts.launch import Prepared, prepare, refusal
 from relgate_worker.attempts.log import LogFile, Output
 from relgate_worker.attempts.progress import Progress
 from relgate_worker.attempts.sealing import seal
-from relgate_worker.cleanup import remove_tree
 from relgate_worker.containers import NO_ANSWER, Container, answers, explain, pauses
 from relgate_worker.deadline import Deadline, StoppedError
 from relgate_worker.errors import ProblemError
@@ -49,6 +48,11 @@ class Runner:
     def secrets(self) -> tuple[str, ...]:
         return self._launch.secrets if self._launch else ()
 
+    @property
+    def is_watching(self) -> bool:
+        """Whether all that is left to do for now is to wait for the container."""
+        return self._output is not None and self._may_have_container
+
     def run(self) -> Report:
         """Returns once the container is gone. Raises `StoppedError` only after `leave`."""
         if saved := self.folder.report.load():
@@ -81,10 +85,6 @@ class Runner:
         self._is_left = True
         if self._launch is None:
             self._stop.set()
-
-    def clean_up(self) -> None:
-        self._host.stager.release(self.assignment.attempt)
-        remove_tree(self.folder.path, self._host.docker)
 
     def _attempt(self) -> Report:
         spec = self.assignment.spec

@@ -47,7 +47,11 @@ def access_to(gpus: Sequence[Gpu]) -> Access:
         DeviceRequest(driver="nvidia", device_ids=by_nvidia, capabilities=[["gpu"]]),
     ]
     docker = {
-        "devices": [f"{node}:{name}:rwm" for name, node in nodes.items() if node.is_char_device()],
+        "devices": [
+            {"PathOnHost": str(node), "PathInContainer": name, "CgroupPermissions": "rwm"}
+            for name, node in nodes.items()
+            if node.is_char_device()
+        ],
         "device_requests": [request for request in requests if request.device_ids],
         "group_add": [str(group) for group in sorted(groups)],
     }

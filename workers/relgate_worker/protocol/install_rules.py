@@ -4,6 +4,7 @@ from relgate_worker.protocol.jobs import Severity
 
 INSTALL_RULES: dict[str, Severity] = {
     # Both kinds.
+    "bad-package": "error",
     "install-failed": "error",
     "wrong-version": "error",
     "wrong-file": "error",
@@ -20,7 +21,6 @@ INSTALL_RULES: dict[str, Severity] = {
     "import-failed": "error",
     "unloadable-extension": "warning",
     # native-package.
-    "bad-package": "error",
     "bad-repository": "error",
     "bad-signature": "error",
     "script-failed": "error",

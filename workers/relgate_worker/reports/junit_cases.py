@@ -81,6 +81,8 @@ class _OpenCase:
             return CaseStatus.SKIPPED if on_purpose else CaseStatus.NOT_RUN, message
         if self.skip is not None or "skipped" in (status, result) or status == "notrun":
             return CaseStatus.SKIPPED, self.skip or ""
+        if not self.attributes.get("name"):  # from pytest, when a test ends the whole run
+            return CaseStatus.NOT_RUN, "the test runner was interrupted during this test"
         if "line" in self.attributes and not {"classname", "time"} & self.attributes.keys():
             return CaseStatus.NOT_RUN, "only listed: --gtest_list_tests wrote this report"
         return CaseStatus.PASSED, ""

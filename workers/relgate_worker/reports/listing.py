@@ -7,6 +7,7 @@ from relgate_worker.reports.terminal import without_colours
 
 _GTEST_SUITE = re.compile(r"(\S+\.)(?:  # .*)?")
 _GTEST_CASE = re.compile(r"  (\S+)(?:  # .*)?")
+_CTEST_ENTRY = re.compile(r" +Test +#\d+: (.+?)(?: \(Disabled\))?")
 _PYTEST_ID = re.compile(r"(?P<path>[^\s:][^:]*\.\w+)::(?P<names>[^\s\[]+)(?P<parameters>\[.*\])?")
 _PYTEST_SECTION = re.compile(r"=+ (warnings summary|ERRORS|short test summary info).* =+")
 _PYTEST_END = re.compile(r"(\d+(/\d+)?|no) tests? collected")
@@ -22,10 +23,10 @@ def unsharded(command: str) -> str:
 
 
 def parse_listing(text: str) -> tuple[str, ...]:
-    """Reads `--gtest_list_tests`, `pytest --collect-only -q`, or one name a line."""
+    """Reads `--gtest_list_tests`, `pytest --collect-only -q`, `ctest -N`, or one name a line."""
     lines = [line.rstrip() for line in without_colours(text.removeprefix("\ufeff")).split("\n")]
     lines = [line for line in lines if line]
-    names = (*_googletest_names(lines), *_pytest_names(lines))
+    names = (*_googletest_names(lines), *_pytest_names(lines), *_ctest_names(lines))
     if names or any(len(line.split()) > 1 for line in lines):
         return names
     return tuple(line.strip() for line in lines)
@@ -51,3 +52,7 @@ def _pytest_names(lines: list[str]) -> Iterator[str]:
         elif not in_summary and (test := _PYTEST_ID.fullmatch(line)):
             module = test["path"].removesuffix(".py").replace("/", ".")
             yield f"{module}.{test['names'].replace('::', '.')}{test['parameters'] or ''}"
+
+
+def _ctest_names(lines: list[str]) -> Iterator[str]:
+    return (f"{entry[1]}.{entry[1]}" for entry in map(_CTEST_ENTRY.fullmatch, lines) if entry)

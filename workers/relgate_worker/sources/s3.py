@@ -5,6 +5,7 @@ import posixpath
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -16,16 +17,19 @@ from botocore.config import Config
 from relgate_worker.deadline import Deadline
 from relgate_worker.errors import ProblemError
 from relgate_worker.protocol.message import Blame
+from relgate_worker.sources import repositories as repository
+from relgate_worker.sources.compression import expand
 from relgate_worker.sources.locations import AllowList, split_s3
 from relgate_worker.sources.scheme import (
     CHUNK_BYTES,
     Body,
+    ChangedError,
     DeniedError,
     Listed,
     MissingError,
     TransientError,
 )
-from relgate_worker.sources.transfer import with_retries
+from relgate_worker.sources.transfer import read_index, with_retries
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -49,6 +53,22 @@ class S3:
     def list(
         self, location: str, *, top_only: bool, repositories: bool, deadline: Deadline
     ) -> Iterator[Listed]:
+        files = {}
+        for file in self._objects(location, top_only, deadline):
+            files[file.path] = file
+            yield file
+
+        def read(path: str) -> bytes | None:
+            if path not in files:
+                return None
+            return expand(read_index(self, files[path].url, deadline), files[path].url, deadline)
+
+        for index in filter(repository.is_index, files if repositories else ()):
+            for member in repository.members(index, read):
+                if member.sha256 and member.path in files:
+                    yield replace(files[member.path], claimed_sha256=member.sha256)
+
+    def _objects(self, location: str, top_only: bool, deadline: Deadline) -> Iterator[Listed]:
         self._allowed.require(location)
         bucket, key = split_s3(location)
         prefix = key.rstrip("/") + "/" if key else ""
@@ -62,7 +82,7 @@ class S3:
             for item in page.get("Contents", ()):
                 if not item["Key"].endswith("/"):  # a folder's marker
                     path, url = item["Key"].removeprefix(prefix), f"s3://{bucket}/{item['Key']}"
-                    yield Listed(path, url, size_bytes=item["Size"], stamp=item.get("ETag"))
+                    yield Listed(path, url, size_bytes=item["Size"], stamp=_stamp(item.get("ETag")))
             if not page.get("IsTruncated"):
                 break
             query["ContinuationToken"] = page["NextContinuationToken"]
@@ -85,7 +105,8 @@ class S3:
             stream = found["Body"]
             try:
                 size_bytes = start + found["ContentLength"] if "ContentLength" in found else None
-                yield Body(stream.iter_chunks(CHUNK_BYTES), start, size_bytes, found.get("ETag"))
+                stamp = _stamp(found.get("ETag"))
+                yield Body(stream.iter_chunks(CHUNK_BYTES), start, size_bytes, stamp)
             finally:
                 stream.close()
 
@@ -99,17 +120,22 @@ class S3:
             return self._connected
 
 
+def _stamp(etag: str | None) -> str | None:
+    """Some stores quote it in a download but not in a listing."""
+    return (etag or "").strip('"') or None
+
+
 def _connect() -> "S3Client":
     session = botocore.session.get_session()
     # Off EC2, asking for an instance's role costs seconds and goes to an address nobody chose.
     if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() != "false":
         session.get_component("credential_provider").remove("iam-role")
+        session.set_config_variable("defaults_mode", "legacy")  # `auto` asks it for the region
     config = Config(
         connect_timeout=10,
         read_timeout=30,
         retries={"total_max_attempts": 1},  # ours know the deadline
         max_pool_connections=32,
-        defaults_mode="standard",  # `auto` would ask the instance for its region
         response_checksum_validation="when_required",  # every byte is checked against its pin
     )
     if session.get_credentials() is None:
@@ -130,6 +156,8 @@ def _explained(url: str) -> Iterator[None]:
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
         if status == 404:
             raise MissingError(url) from None
+        if status == 416:
+            raise ChangedError(url, "it has shrunk") from None
         if status >= 500 or status in (408, 429) or code == "RequestTimeout":
             raise TransientError(f"HTTP {status} {code}") from None
         raise DeniedError(url, f"check this host's AWS credentials and region ({code})") from None

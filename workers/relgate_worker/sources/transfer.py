@@ -74,8 +74,6 @@ class Download:
         if self.size_bytes and self.size_bytes == self._expected_bytes:
             return
         with self._opener(self.size_bytes) as body:
-            if self.size_bytes and self.stamp and body.stamp and body.stamp != self.stamp:
-                raise ChangedError(shown(self._url), "it was replaced during a download")
             self.stamp = body.stamp
             position = body.offset
             if position > self.size_bytes:

@@ -37,7 +37,8 @@ _VARIABLES = {
 }
 # These would point git at the repository of whatever started relgate.
 _INHERITED = re.compile(r"GIT_(\w*DIR\w*|WORK_TREE|INDEX_FILE|NAMESPACE|SHALLOW_FILE|GRAFT_FILE)")
-_NO_SUCH_COMMIT = re.compile(r"not our ref|unadvertised object|couldn't find remote ref")
+_NO_SUCH_COMMIT = re.compile(r"not our ref|couldn't find remote ref")
+_OLD_SERVER = re.compile(r"unadvertised object|dumb http")  # gives only branches and tags
 _NO_SUCH_REPOSITORY = re.compile(r"repository '.*' not found|does not appear to be a git repo")
 _DENIED = re.compile(r"Authentication failed|could not read|unable to get password|error: 40[13]")
 
@@ -54,7 +55,9 @@ def check_out(checkout: Checkout, dest: Path, sources: Sources, deadline: Deadli
         git.start()
         try:
             git.fetch("--depth=1", commit)
-        except ProgramError:  # an old server gives commits only by the name of a branch or tag
+        except ProgramError as error:
+            if not _OLD_SERVER.search(str(error)):
+                raise
             git.fetch_history()
         git.run("checkout", "--quiet", "--detach", git.find(commit))
         git.run("remote", "remove", "origin")
@@ -107,8 +110,10 @@ class _Git:
 
     def _explain(self, error: ProgramError) -> Exception:
         text, where = str(error), shown(self._url)
-        if _NO_SUCH_COMMIT.search(text) or "dumb http" in text:
+        if _OLD_SERVER.search(text):
             return error
+        if _NO_SUCH_COMMIT.search(text):
+            return ProgramError("the repository has no such commit; has it been pushed?")
         if _NO_SUCH_REPOSITORY.search(text):
             if scheme_of(self._url) == "file":
                 message = f"this host has no git repository at {where}; name one by its URL"

@@ -13,7 +13,7 @@ from relgate_worker.protocol.inputs import PinnedFile
 from relgate_worker.protocol.message import Blame
 from relgate_worker.sources import Sources
 from relgate_worker.sources.locations import scheme_of
-from relgate_worker.sources.scheme import Body, ChangedError
+from relgate_worker.sources.scheme import BadSourceError, Body, ChangedError, DeniedError, NotAllowedError
 from relgate_worker.sources.transfer import verified
 from relgate_worker.sources.web_client import network_errors
 from relgate_worker.staging.cache import Cache, cache_key
@@ -63,22 +63,15 @@ class Fetcher:
         self._deadline = deadline
 
     def download(self, file: PinnedFile, dest: Path) -> int:
-        is_local = scheme_of(file.url) == "file"
-        state = _state_of(file.url) if is_local else None
-        if is_local and not self._sources.local_path(file):
-            return _write(self._from_server(file), dest)
-        try:
-            size_bytes = _write(self._sources.open(file, self._deadline), dest)
-        except ChangedError:
-            if not (is_local and self._through_server):
-                raise
-            # The same path on another machine may be another file.
-            size_bytes = _write(self._from_server(file), dest)
-            self._note(file, Sighting(state, False))
+        def write(chunks: Iterator[bytes]) -> None:
+            with dest.open("wb") as stream:
+                stream.writelines(chunks)
+
+        if scheme_of(file.url) == "file":
+            self._read_local(file, write)
         else:
-            if is_local:
-                self._note(file, Sighting(state, True))
-        return size_bytes
+            write(self._sources.open(file, self._deadline))
+        return dest.stat().st_size
 
     def use_in_place(self, file: PinnedFile, use: Callable[[Path], None]) -> bool:
         """Calls `use` on the verified original, if this host has it; that saves a copy."""
@@ -89,7 +82,7 @@ class Fetcher:
             use(path)
         finally:
             if _state_of(str(path)) != before.state:
-                self._read_original(file)
+                self._look(file)
                 message = f"{file.url} was touched while it was being unpacked"
                 raise ProblemError(Blame.HOST, "input-unsteady", message)
         return True
@@ -105,35 +98,28 @@ class Fetcher:
 
     def _look(self, file: PinnedFile) -> Sighting:
         with self._cache.locked(cache_key("look", file.url), self._deadline):
-            state = _state_of(file.url)
             sighting = self._sightings.get((file.url, file.sha256))
-            if sighting is None or sighting.state != state:
-                sighting = Sighting(state, self._read_original(file))
-                self._note(file, sighting)
-            return sighting
+            if sighting and sighting.state == _state_of(file.url):
+                return sighting
+            return self._read_local(file, partial(deque, maxlen=0))
 
-    def _read_original(self, file: PinnedFile) -> bool:
-        """True if this host has the pinned bytes, False if only the server does."""
+    def _read_local(
+        self, file: PinnedFile, consume: Callable[[Iterator[bytes]], object]
+    ) -> Sighting:
+        """The same path on another machine may be another file, so the server has the last word."""
+        sighting = Sighting(_state_of(file.url), is_pinned_file=True)
         try:
-            if self._sources.local_path(file):
-                deque(self._sources.open(file, self._deadline), maxlen=0)
-                return True
-        except ChangedError:
+            consume(self._sources.open(file, self._deadline))
+        except (ChangedError, DeniedError, NotAllowedError, BadSourceError):
             if self._through_server is None:
                 raise
-        deque(self._from_server(file), maxlen=0)
-        return False
-
-    def _note(self, file: PinnedFile, sighting: Sighting) -> None:
+            opener = partial(_server_body, self._through_server, self._candidate, file)
+            consume(verified(opener, file, self._deadline))
+            sighting = sighting._replace(is_pinned_file=False)
         if len(self._sightings) > _MAX_SIGHTINGS:
             self._sightings.clear()
         self._sightings[file.url, file.sha256] = sighting
-
-    def _from_server(self, file: PinnedFile) -> Iterator[bytes]:
-        if self._through_server is None:
-            raise ChangedError(file.url, "it is gone")
-        opener = partial(_server_body, self._through_server, self._candidate, file)
-        return verified(opener, file, self._deadline)
+        return sighting
 
 
 @contextmanager
@@ -143,9 +129,3 @@ def _server_body(
     with network_errors(), through_server(candidate, file, offset) as chunks:
         # HTTP raises for a stream that is cut short, so one that ends early is a shorter file.
         yield Body(chunks, offset, size_bytes=0)
-
-
-def _write(chunks: Iterator[bytes], dest: Path) -> int:
-    with dest.open("wb") as stream:
-        stream.writelines(chunks)
-        return stream.tell()

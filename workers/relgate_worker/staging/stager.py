@@ -17,7 +17,7 @@ from docker.types import Mount
 from relgate_worker.cleanup import remove_tree
 from relgate_worker.deadline import Deadline
 from relgate_worker.errors import ProblemError
-from relgate_worker.protocol.inputs import Inputs, PinnedFile
+from relgate_worker.protocol.inputs import ARTIFACTS, ArchiveName, Inputs
 from relgate_worker.protocol.jobs import ARTIFACTS_DIR, CHECKOUT_DIR, PARTS_DIR
 from relgate_worker.protocol.message import Blame
 from relgate_worker.sources import Sources
@@ -128,7 +128,7 @@ class Stager:
 
     def _fill(self, holder: str, inputs: Inputs, deadline: Deadline) -> Recipes:
         files = [*inputs.archives, *(file for part in inputs.parts for file in part.files)]
-        _refuse_faults(files)
+        _refuse_faults(inputs)
         sources = self._sources(inputs.allowed_sources)
         fetcher = Fetcher(
             inputs.candidate, sources, self._through_server, self._cache, self._sightings, deadline
@@ -209,7 +209,16 @@ def _amount(size_bytes: int) -> str:
     return f"{size_bytes / 1e9:.1f} GB" if size_bytes >= 1e9 else f"{size_bytes / 1e6:.1f} MB"
 
 
-def _refuse_faults(files: list[PinnedFile]) -> None:
+def _refuse_faults(inputs: Inputs) -> None:
+    files = list(inputs.archives)
+    for part in inputs.parts:
+        # The structure check reports an archive's wrong sidecar itself, beside its other findings.
+        paths = {file.path for file in part.files} if part.name == ARTIFACTS else set()
+        files += (
+            file
+            for file in part.files
+            if not (ArchiveName.parse(file.path) and f"{file.path}.sha256sum" in paths)
+        )
     faults = list(dict.fromkeys(file.fault for file in files if file.fault))
     if len(faults) > _MAX_FAULTS_NAMED:
         faults[_MAX_FAULTS_NAMED:] = [f"and {len(faults) - _MAX_FAULTS_NAMED} more"]

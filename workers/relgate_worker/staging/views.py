@@ -1,8 +1,10 @@
 """A job's private, writable view of a cached tree: an overlay, else a reflink, else a copy."""
 
 import hashlib
+import math
 import re
 import threading
+import time
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
@@ -24,6 +26,7 @@ log = structlog.get_logger()
 # `volatile` (Linux 5.10) spares each unmount a flush of the whole file system. `redirect_dir`
 # lets a job rename the tree's folders.
 _OPTIONS_BEST_FIRST = (",redirect_dir=on,volatile", ",redirect_dir=on", "")
+_PROBE_AGAIN_S = 600  # a refusal may have had a passing cause, such as a full disk
 
 
 class Views:
@@ -33,7 +36,7 @@ class Views:
         self._docker = docker
         self._labels = dict(labels)
         self._probe_lock = threading.Lock()
-        self._probed = False
+        self._probe_at = -math.inf
         self._overlay_options: str | None = None
 
     def create(self, tree: Path | None, folder: Path, target: str, deadline: Deadline) -> Mount:
@@ -71,12 +74,13 @@ class Views:
 
     def _working_options(self, scratch: Path) -> str | None:
         with self._probe_lock:
-            if self._docker and not self._probed:
+            if self._docker and time.monotonic() >= self._probe_at:
                 docker = self._docker
                 working = (it for it in _OPTIONS_BEST_FIRST if self._probe(docker, scratch, it))
                 self._overlay_options = next(working, None)
-                self._probed = True
+                self._probe_at = math.inf
                 if self._overlay_options is None:
+                    self._probe_at = time.monotonic() + _PROBE_AGAIN_S
                     log.warning("Docker cannot mount an overlay here, so each job gets a copy")
             return self._overlay_options
 

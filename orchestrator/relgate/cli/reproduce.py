@@ -1,0 +1,45 @@
+"""`relgate reproduce`: a job again, on this machine."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from relgate.cli.client import TokenOption, UrlOption
+from relgate.cli.worker import Allow, Secret, SimulateGpus
+
+app = typer.Typer()
+
+
+@app.command()
+def reproduce(
+    job: Annotated[str, typer.Argument(metavar="JOB")],
+    shell: Annotated[
+        bool, typer.Option("--shell", help="Open a shell in place of running the commands.")
+    ] = False,
+    gpu: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Use this GPU. Default: the first.")
+    ] = None,
+    simulate_gpus: SimulateGpus = None,
+    allow: Allow = None,
+    secret: Secret = None,
+    results: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Copy the job's result files here.")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the inputs here for the next time.")
+    ] = None,
+    url: UrlOption = None,
+    token: TokenOption = None,
+) -> None:
+    """Run a job's image, inputs, environment and commands here. The server's result stands."""
+    from relgate.cli.client import Client
+    from relgate.cli.reproduction import Reproduction, workplace
+    from relgate_worker.consent import Consent
+
+    consent = Consent.of(allow or (), secret or (), os.environ)
+    client = Client.connect(url, token)
+    with workplace(client, data, simulate_gpus, consent) as host:
+        reproduction = Reproduction(host, client, job, gpu or ())
+        raise typer.Exit(reproduction.carry_out(shell=shell, results_dir=results))

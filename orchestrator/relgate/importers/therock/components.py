@@ -1,0 +1,257 @@
+"""The component tests: one suite for each job that upstream's planner can give."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from relgate.core.suite import Container
+from relgate.importers.therock.archives import base_archives, own_archives
+from relgate.importers.therock.build_settings import Build
+from relgate.importers.therock.conditions import Case, conditions_for, usual_and_overrides
+from relgate.importers.therock.docker_options import container_of
+from relgate.importers.therock.scripts import CDASH_OPTION, read_script, uploads_in
+from relgate.importers.therock.section import LINUX, RUN_FOLDER, Section
+from relgate.importers.therock.upstream import Component, Upstream, gpus_of_runner
+from relgate.importers.writing import Commented, Note
+from relgate_worker.kinds.base import PAYLOAD_DIR
+
+SUBJECT = "component tests"
+
+# Fields of the planner's answer that it has already acted on, or that repeat the question.
+_SETTLED_FIELDS = {
+    *("platform", "test_type", "shard_arr", "total_shards_dict"),
+    *("multi_gpu", "include_family", "exclude_family"),
+}
+_ENV = {
+    "AMDGPU_FAMILIES": "${{ target }}",
+    "AMDGPU_TARGETS": "${{ target.gpu }}",
+    "ARTIFACT_GROUP": "${{ target }}",
+    "ARTIFACT_RUN_ID": "$RELGATE_BUILD",
+    "OUTPUT_ARTIFACTS_DIR": "$RELGATE_ARTIFACTS",
+    "THEROCK_BIN_DIR": "$RELGATE_ARTIFACTS/bin",
+    "VENV_DIR": "$RELGATE_CHECKOUT/.venv",
+    "TEST_TYPE": "${{ channel.test_type }}",
+    "SHARD_INDEX": "${{ shard }}",
+    "TOTAL_SHARDS": "${{ shards }}",
+    "RUNNER_OS": "Linux",
+    "ROCM_KPACK_DEBUG": "1",
+    "GPU_ENABLE_PAL": "0",
+    "GTEST_OUTPUT": Commented(
+        "xml:$RELGATE_RESULTS/gtest/",
+        "The scripts write no reports, so the runners that they start are told to.",
+    ),
+    "PYTEST_ADDOPTS": "--junitxml=$RELGATE_RESULTS/pytest.xml",
+}
+_SETUP = [
+    'ln -s "$RELGATE_ARTIFACTS" build',
+    "python3 -c 'import ensurepip' 2>/dev/null || (apt-get update && apt-get install -y python3-venv)",
+    'python3 -m venv "$VENV_DIR"',
+    'source "$VENV_DIR/bin/activate"',
+    "pip install --quiet -r requirements-test.txt",
+    Commented(f"PATH={PAYLOAD_DIR}/reporting:$PATH", "A ctest that also writes JUnit."),
+    Commented("unset GTEST_SHARD_INDEX GTEST_TOTAL_SHARDS", "Each script shards in its own way."),
+]
+
+
+class Components:
+    def __init__(
+        self, upstream: Upstream, build: Build, test_types: dict[str, str], image: str | None
+    ) -> None:
+        """`test_types`: by channel. `image` replaces all of upstream's."""
+        self._upstream = upstream
+        self._image = image
+        self._notes: list[Note] = []
+        self._archives = cache(lambda arguments: own_archives(arguments, upstream, build))
+        self._script = cache(lambda command: read_script(command, upstream))
+        self._container = cache(container_of)
+        self._planned = _by_component(upstream, test_types)
+        self._sanity = next(iter(self._planned))
+        self._cases = list(self._planned[self._sanity])
+        every = [(case, it) for cases in self._planned.values() for case, it in cases.items()]
+        sharded = {case.channel for case, it in every if it.total_shards > 1}
+        self._unsharded = [name for name in test_types if sharded and name not in sharded]
+        first, *others = (self._container(it.container_options)[0] for _, it in every)
+        shared = {k: v for k, v in first.items() if all(it.get(k) == v for it in others)}
+        base = base_archives(upstream, build)
+        # What a suite has unless it says otherwise.
+        self._inherited: dict[str, Any] = {
+            "required": True,
+            "gpus": 1,
+            "shards": 1,
+            "hosts": {},
+            "image": image or _default_image(upstream),
+            "container": shared,
+            "archives": [],
+            "optional_archives": base.built + base.doubtful,
+            "results": "*.xml",
+        }
+
+    def section(self) -> Section:
+        suites = {name: self._suite(name, cases) for name, cases in self._planned.items()}
+        suites[self._sanity] = Commented(
+            suites[self._sanity], "Component tests. On each target, the others wait for this one."
+        )
+        template = Commented(self._template(), "As in .github/workflows/test_component.yml.")
+        notes = [*self._general_notes(), *dict.fromkeys(self._notes)]
+        return Section(suites, {"component": template}, {"artifacts": RUN_FOLDER}, notes)
+
+    def _template(self) -> dict[str, Any]:
+        inherited = self._inherited
+        one_shard = {"when": {"channel": self._unsharded}, "shards": 1}
+        return {
+            "kind": "gpu-test",
+            "only": LINUX,
+            "needs": [self._sanity],
+            "checkout": True,
+            "image": inherited["image"],
+            "container": {"network": "bridge", **inherited["container"]},
+            "archives": [],
+            "optional_archives": Commented(
+                inherited["optional_archives"], "The base, which every test gets."
+            ),
+            "env": _ENV,
+            "setup": _SETUP,
+            "results": inherited["results"],
+            "overrides": [one_shard] if self._unsharded else None,
+        }
+
+    def _suite(self, name: str, planned: dict[Case, Component]) -> dict[str, Any]:
+        settings = {case: self._settings(case, component) for case, component in planned.items()}
+        counts = {
+            it["shards"] for case, it in settings.items() if case.channel not in self._unsharded
+        }
+        if len(counts) == 1:  # the template's override does the rest
+            settings = {case: it | {"shards": min(counts)} for case, it in settings.items()}
+        usual, overrides = usual_and_overrides(settings)
+        _state_in_full(usual, overrides)
+        usual["container"] = {
+            key: value
+            for key, value in usual["container"].items()
+            if key not in self._inherited["container"]
+        }
+        own = {k: v for k, v in usual.items() if v != self._inherited.get(k) and v != {}}
+        if own.get("results") == []:
+            own["results"] = Commented([], "Exit code only.")
+        if own.get("required") is False:
+            own["required"] = Commented(False, "Upstream expects it to fail.")
+        on_cpu = any(it["gpus"] == 0 for it in settings.values())
+        return {
+            "extends": "component",
+            **self._where(list(planned), on_cpu),
+            "per_target": on_cpu or None,
+            **own,
+            "overrides": overrides or None,
+        }
+
+    def _where(self, present: list[Case], on_cpu: bool) -> dict[str, Any]:
+        absent = [case for case in self._cases if case not in present]
+        only = conditions_for(present, self._cases)
+        excluded = conditions_for(absent, self._cases)
+        is_exception = len(only) == 1 and 2 * len(str(only)) < len(str(excluded))
+        reason = {"reason": "upstream does not run it there"}
+        skips = [] if is_exception else [condition | reason for condition in excluded]
+        untested = [name for name, it in self._upstream.families.items() if not it.runner]
+        if on_cpu and untested:
+            skips.append({"target": untested, "reason": "upstream runs no test on this family"})
+        return {"only": only[0] if is_exception else None, "skip": skips or None}
+
+    def _settings(self, case: Case, component: Component) -> dict[str, Any]:
+        name, inherited = component.job_name, self._inherited
+        script = self._script(component.test_script)
+        archives = self._archives(component.fetch_artifact_args)
+        is_pinned = component.test_runner not in self._upstream.families[case.target].usual_runners
+        env = {"TEST_COMPONENT": name}
+        if component.gpu_enable_pal:
+            env["GPU_ENABLE_PAL"] = component.gpu_enable_pal
+        if script.writes_reports and "cmake" in script.words:
+            env["GTEST_OUTPUT"] = ""  # CMake lists the tests that it builds, and that is no result
+        self._notes += self._notes_on(component, is_pinned)
+        gpus = gpus_of_runner(component.multi_gpu_runner) if component.multi_gpu_runner else 1
+        return {
+            "required": not component.expect_failure,
+            "gpus": 0 if component.linux_cpu_runner and gpus == 1 else gpus,
+            "shards": component.total_shards,
+            "timeout": f"{component.timeout_minutes}m",
+            "hosts": {"runner": component.test_runner} if is_pinned else {},
+            "image": self._image or component.container_image or inherited["image"],
+            "container": self._container(component.container_options)[0],
+            "archives": archives.built,
+            "optional_archives": inherited["optional_archives"] + archives.doubtful,
+            "env": env,
+            "commands": _commands(component, needs_uv="uv" in script.words),
+            "results": inherited["results"] if script.writes_reports else [],
+        }
+
+    def _notes_on(self, component: Component, is_pinned: bool) -> Iterator[Note]:
+        name, script = component.job_name, self._script(component.test_script)
+        if not script.writes_reports:
+            yield Note(name, "exit code only: a run that executes no test would pass")
+        if is_pinned:
+            yield Note(name, f"needs a worker with --label runner={component.test_runner}")
+        for word in uploads_in(component.test_script):
+            if word == CDASH_OPTION.strip():
+                yield Note(name, f"{word} uploads results to an outside server, and was removed")
+            else:
+                yield Note(name, f"`{word}` may upload to an outside service; it was kept")
+        if component.total_shards > 1 and script.shards_twice(name):
+            yield Note(
+                name,
+                "upstream's script shards by ctest entry and again by googletest case, which can "
+                "leave tests out; a shard that is left with none blocks the gate as `no-tests`",
+            )
+        for field in sorted((component.model_extra or {}).keys() - _SETTLED_FIELDS):
+            yield Note(name, f"the planner's `{field}` is not carried over")
+        for option in self._container(component.container_options)[1]:
+            yield Note(f"`{option}`", "container option not carried over")
+
+    def _general_notes(self) -> Iterator[Note]:
+        if not self._inherited["image"]:
+            yield Note(SUBJECT, "the workflow names no default image; set `image` in the template")
+        yield Note(SUBJECT, "a timeout also covers `setup`, which upstream times apart")
+        yield Note(SUBJECT, "extended tests and benchmarks are left out, as in upstream's releases")
+        for name, family in self._upstream.families.items():
+            if family.asan_runner:
+                advice = "to do the same, override `hosts` for that variant"
+                yield Note(name, f"upstream keeps ASAN tests on {family.asan_runner}; {advice}")
+            elif family.runner and "asan" in family.build_variants:
+                yield Note(name, "tested under ASAN here; upstream has no runner set aside for it")
+
+
+def _by_component(
+    upstream: Upstream, test_types: dict[str, str]
+) -> dict[str, dict[Case, Component]]:
+    planned: dict[str, dict[Case, Component]] = {}
+    for run in upstream.runs:
+        family = upstream.families[run.family]
+        sanity_only = family.runner and family.sanity_check_only_for_family
+        channels = [name for name, kind in test_types.items() if kind == run.test_type]
+        for component in run.components[: 1 if sanity_only else None]:
+            cases = planned.setdefault(re.sub(r"[^\w.+-]+", "-", component.job_name), {})
+            cases |= {Case(run.family, run.variant, channel): component for channel in channels}
+    return planned
+
+
+def _state_in_full(usual: dict[str, Any], overrides: list[dict[str, Any]]) -> None:
+    """A mapping in an override merges with the suite's, so it cannot take a key away."""
+    for override in overrides:
+        if "container" in override:
+            lost = usual["container"].keys() - override["container"].keys()
+            defaults = Container().model_dump(mode="json", include=lost)
+            override["container"] = defaults | override["container"]
+
+
+def _commands(component: Component, needs_uv: bool) -> list[str]:
+    files = (shlex.quote(f"build/{path}") for path in component.additional_requirements_files)
+    return [
+        *(["pip install --quiet uv"] if needs_uv else []),
+        *(f"CC=clang CXX=clang++ pip install --quiet -r {file}" for file in files),
+        component.test_script.replace(CDASH_OPTION, ""),
+    ]
+
+
+def _default_image(upstream: Upstream) -> str | None:
+    workflow = upstream.text(".github/workflows/test_component.yml")
+    match = re.search(r"""(?s)default_container_image:.*?default:\s*["']?([^\s"']+)""", workflow)
+    return match[1] if match else None

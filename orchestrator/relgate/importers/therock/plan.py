@@ -1,0 +1,168 @@
+"""Putting the plan together."""
+
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from relgate.core.documents import find_name
+from relgate.core.errors import RefusedError, unknown
+from relgate.importers.therock.build_settings import Build
+from relgate.importers.therock.components import Components
+from relgate.importers.therock.packages import native_section, windows_section
+from relgate.importers.therock.section import Section
+from relgate.importers.therock.structure import structure_section
+from relgate.importers.therock.upstream import Upstream, ask
+from relgate.importers.therock.wheels import jax_section, pytorch_section, sdk_section
+from relgate.importers.writing import Commented, Imported, Note, bare
+
+REPOSITORY = "ROCm/TheRock"
+
+# Those of rockrel's release workflows and test_artifacts that are not a candidate's own keys.
+_WORKFLOW_INPUTS = [
+    *("ref", "repository", "prerelease_version", "python_version", "build_pytorch", "build_jax"),
+    *("run_full_pytorch_tests", "enable_quartz_tracking", "quartz_tracking_id", "artifact_group"),
+    *("amdgpu_targets", "test_runs_on", "benchmark_runs_on", "sanity_check_only_for_family"),
+    *("test_type", "test_labels", "run_extended_tests", "windows_hip_rocr_tests"),
+]
+_IF_UNANSWERED = {
+    "test_types": "each release type has its usual TEST_TYPE",
+    "buckets": "each release type has its usual bucket",
+    "devices": "a family's devices are those of its runners",
+    "presets": "no artifact is known to be instrumented",
+    "archive_filters": "every component test gets all archives",
+    "os_images": "native packages are installed in relgate's own images",
+    "sdk_pythons": "the SDK's wheels are tested on one Python",
+    "torch_pythons": "PyTorch is tested on one Python",
+    "jax_pythons": "JAX is tested on one Python",
+    "torch_shards": "only PyTorch's default tests run, in one shard",
+}
+
+
+def import_therock(
+    checkout: Path, suites: Sequence[str] = (), image: str | None = None, git_url: str | None = None
+) -> Imported:
+    """`suites` keeps only those, and what they need. `git_url` is a mirror of TheRock."""
+    upstream = ask(checkout)
+    build = Build(upstream)
+    test_types = {**upstream.test_types, "release": upstream.test_types.get("prerelease", "full")}
+    components = Components(upstream, build, test_types, image).section()
+    if git_url:
+        bare(components.templates["component"])["checkout"] = {"url": git_url}
+    url = git_url or "https://github.com/${{ source.repo }}"
+    long_channels = [name for name, kind in test_types.items() if kind != "quick"]
+    sections = [
+        structure_section(upstream, build),
+        components,
+        sdk_section(upstream),
+        native_section(upstream),
+        pytorch_section(upstream, url, long_channels),
+        jax_section(upstream, url),
+        windows_section(),
+    ]
+    whole = _joined(sections)
+    if suites:
+        whole = _narrowed(sections, _with_needs(suites, whole))
+    variants = {name for family in upstream.families.values() for name in family.build_variants}
+    plan = {
+        "product": "rocm",
+        "release": {"variants": [name for name in ("release", "asan") if name in variants]},
+        "targets": Commented(
+            {name: _target(upstream, name) for name in upstream.families},
+            "`gpu` is what a host must have; `extras` names every device of the family.",
+        ),
+        "variants": Commented(_variants(variants), "Only `asan` renames its packages."),
+        "channels": Commented(
+            {name: _channel(upstream, name, kind) for name, kind in test_types.items()},
+            "Upstream's release types. A release is a promoted prerelease.",
+        ),
+        "inputs": Commented(
+            _WORKFLOW_INPUTS,
+            "A rockrel workflow's inputs are accepted and recorded. Only `ref` has an effect: the "
+            "channel and this plan decide what is tested.",
+        ),
+        "source": {"repo": REPOSITORY, "commit": "${{ inputs.ref }}"},
+        "locations": Commented(whole.locations, "For whatever a candidate does not name itself."),
+        "templates": whole.templates or None,
+        "suites": whole.suites,
+    }
+    origin = " ".join(filter(None, (REPOSITORY, upstream.version, upstream.commit)))
+    heading = f"ROCm's release gate, made by `relgate import therock` from {origin}."
+    return Imported(plan, heading, [*_notes(upstream), *whole.notes])
+
+
+def _target(upstream: Upstream, name: str) -> dict[str, Any]:
+    family, devices = upstream.families[name], upstream.devices_of(name)
+    gpus = family.runner_gpus or devices
+    return {
+        "aliases": [family.key] if family.key != name.lower() else None,
+        "gpu": None if gpus == [name] else gpus,
+        "variants": family.build_variants,
+        "platforms": None if "windows" in family.platforms else family.platforms,
+        "untested": None if family.runner else "upstream has no runner for it",
+        "vars": {"extras": ",".join(f"device-{device}" for device in devices)},
+    }
+
+
+def _variants(built: Collection[str]) -> dict[str, Any] | None:
+    others = sorted(set(built) - {"release", "asan", "tsan"})
+    return {name: {"suffix": ""} for name in others} or None
+
+
+def _channel(upstream: Upstream, name: str, test_type: str) -> dict[str, Any]:
+    base = "prerelease" if name == "release" else name
+    bucket = upstream.buckets.get(base, f"therock-{base.removesuffix('-bkc')}-artifacts")
+    return {"vars": {"test_type": test_type, "bucket": bucket}}
+
+
+def _notes(upstream: Upstream) -> Iterator[Note]:
+    for question, error in upstream.unanswered.items():
+        yield Note("checkout", f"it did not answer ({error}), so {_IF_UNANSWERED[question]}")
+    yield Note("candidates", "`ref` must be a full commit hash; tests need TheRock at that commit")
+    for name, family in upstream.families.items():
+        if not family.runner:
+            yield Note(name, "ships untested; delete its `untested` once a host has that GPU")
+
+
+def _joined(sections: Sequence[Section]) -> Section:
+    whole = Section({})
+    for section in sections:
+        if clash := whole.suites.keys() & section.suites.keys():
+            raise RefusedError(f"upstream's component {min(clash)} has the name of another suite")
+        whole.suites |= section.suites
+        whole.templates |= section.templates
+        whole.locations |= section.locations
+        whole.notes += section.notes
+    return whole
+
+
+def _templates_of(suite: Any, whole: Section) -> Iterator[str]:
+    while name := bare(suite).get("extends"):
+        yield name
+        suite = whole.templates[name]
+
+
+def _with_needs(names: Sequence[str], whole: Section) -> set[str]:
+    chosen = set()
+    for written in names:
+        name = find_name(written, whole.suites)
+        if name is None:
+            raise RefusedError(unknown("suite", written, whole.suites))
+        templates = (whole.templates[it] for it in _templates_of(whole.suites[name], whole))
+        chosen |= {name, *(need for it in templates for need in bare(it).get("needs", ()))}
+    return chosen
+
+
+def _narrowed(sections: Sequence[Section], chosen: set[str]) -> Section:
+    whole = _joined([section for section in sections if chosen & section.suites.keys()])
+    left_out = whole.suites.keys() - chosen
+    suites = {name: suite for name, suite in whole.suites.items() if name in chosen}
+    used = {name for suite in suites.values() for name in _templates_of(suite, whole)}
+    return Section(
+        suites,
+        {name: template for name, template in whole.templates.items() if name in used},
+        whole.locations,
+        [
+            Note("--suite", f"every suite is left out but {', '.join(suites)}"),
+            *(note for note in whole.notes if note.subject not in left_out),
+        ],
+    )

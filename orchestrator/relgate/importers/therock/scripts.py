@@ -1,0 +1,68 @@
+"""What a component's test script does, as far as its source shows."""
+
+import ast
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from relgate.importers.therock.upstream import Upstream
+
+CDASH_OPTION = " --enable-cdash"
+_UPLOAD = re.compile(
+    r"(?i)(?<!\S)(--[\w-]*(cdash|upload|submit|publish)[\w-]*|curl|scp|codecov|gsutil|aws s3)\b"
+)
+
+
+@dataclass(frozen=True)
+class Script:
+    words: frozenset[str]  # of the command, and the string constants of the files that it runs
+    shards_by_gtest_alone: frozenset[str]  # component names
+
+    @property
+    def writes_reports(self) -> bool:
+        """Whether it starts a runner that can be made to write JUnit from outside."""
+        return any(it in ("ctest", "pytest") or it.startswith("--gtest_") for it in self.words)
+
+    def shards_twice(self, component: str) -> bool:
+        both = {"--tests-information", "GTEST_TOTAL_SHARDS"} <= self.words
+        return both and component not in self.shards_by_gtest_alone
+
+
+def uploads_in(command: str) -> list[str]:
+    return [match[0] for match in _UPLOAD.finditer(command)]
+
+
+def read_script(command: str, upstream: Upstream) -> Script:
+    words, exempt = set(command.split()), set()
+    files = [PurePosixPath(word) for word in command.split() if word.endswith(".py")]
+    for file in files:
+        tree = parse_python(upstream.text(str(file)))
+        constants = strings_in(tree)
+        words |= constants
+        exempt |= strings_in(assigned(tree, "GTEST_ONLY_SHARDING_COMPONENTS"))
+        siblings = {file.with_name(it) for it in constants if re.fullmatch(r"\w+\.py", it)}
+        files += siblings.difference(files)
+    return Script(frozenset(words), frozenset(exempt))
+
+
+def parse_python(source: str) -> ast.Module:
+    """Nothing is known of a file that this Python cannot parse."""
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError):
+        return ast.parse("")
+
+
+def assigned(module: ast.Module, name: str) -> ast.expr:
+    """The value that a module gives to a name at its top level; an empty tuple if none."""
+    for statement in module.body:
+        match statement:
+            case ast.Assign([ast.Name(found)], value) | ast.AnnAssign(ast.Name(found), _, value):
+                if found == name and value:
+                    return value
+    return ast.Tuple([], ast.Load())
+
+
+def strings_in(tree: ast.AST) -> set[str]:
+    values = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return {value for value in values if isinstance(value, str)}

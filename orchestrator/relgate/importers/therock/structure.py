@@ -1,0 +1,66 @@
+"""The check of a release's archives."""
+
+from collections import defaultdict
+from typing import Any
+
+from relgate.importers.therock.archives import base_archives
+from relgate.importers.therock.build_settings import COMPONENTS, PACKAGES, Build
+from relgate.importers.therock.section import LINUX, RUN_FOLDER, Section
+from relgate.importers.therock.upstream import Upstream
+from relgate.importers.writing import Commented, Note
+
+_NAME = "structure"
+
+
+def structure_section(upstream: Upstream, build: Build) -> Section:
+    overrides, notes = _instrumentation(upstream, build)
+    packaged = _packaged(build)
+    if not packaged:
+        notes.append(Note(_NAME, f"no {PACKAGES}: an archive that is in no package will pass"))
+    why_packaged = f"What {PACKAGES} ships, and upstream's known exceptions."
+    suite = {
+        "kind": "artifact-structure",
+        "only": LINUX,
+        "rules": {
+            "build-path-in-rpath": Commented("warning", "Upstream only reports an absolute RPATH."),
+            "target-without-archives": Commented("error", "Every family has device code."),
+        },
+        "expect": base_archives(upstream, build).built or None,
+        "packaged": Commented(packaged or None, why_packaged),
+        "overrides": Commented(overrides or None, "The libraries that each preset instruments."),
+    }
+    return Section({_NAME: suite}, locations={"artifacts": RUN_FOLDER}, notes=notes)
+
+
+def _instrumentation(upstream: Upstream, build: Build) -> tuple[list[Any], list[Note]]:
+    variants_by_names: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    mixed: set[str] = set()
+    notes = []
+    built = (name for family in upstream.families.values() for name in family.build_variants)
+    for variant in (name for name in dict.fromkeys(built) if "san" in name):
+        wholly, partly = build.instrumented(variant)
+        mixed.update(partly)
+        if wholly:
+            variants_by_names[*wholly].append(variant)
+        else:
+            why = "the build settings show no instrumented artifact"
+            notes.append(Note(_NAME, f"for {variant}, {why}; list them under `instrumented`"))
+    if mixed:
+        why = "instrumented only in part, so not in `instrumented`"
+        notes.append(Note(_NAME, f"{why}: {', '.join(sorted(mixed))}"))
+    overrides = [
+        {"when": {"variant": variants}, "instrumented": [f"{name}_lib" for name in names]}
+        for names, variants in variants_by_names.items()
+    ]
+    return overrides, notes
+
+
+def _packaged(build: Build) -> list[str]:
+    """An artifact's bare name stands for all its components."""
+    known = {*build.topology, *build.artifacts} or build.packaged.keys()
+    checked = [component for component in COMPONENTS if component != "dbg"]
+    patterns = []
+    for name in sorted(build.packaged.keys() & known):
+        own = [component for component in checked if component in build.packaged[name]]
+        patterns += [name] if own == checked else [f"{name}_{component}" for component in own]
+    return patterns

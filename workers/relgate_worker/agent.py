@@ -1,0 +1,208 @@
+"""The worker: it presents its host to the server, and does as the server's replies say."""
+
+import contextlib
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+import structlog
+
+from relgate_worker.attempts.host import Host
+from relgate_worker.consent import Consent
+from relgate_worker.consumer import Consumer
+from relgate_worker.containers import (
+    INSTALLATION_LABEL,
+    NO_ANSWER,
+    WORKER_LABEL,
+    connect_docker,
+    explain,
+    pauses,
+)
+from relgate_worker.devices.hardware import Hardware
+from relgate_worker.devices.health import HealthMonitor
+from relgate_worker.devices.probe import Prober, ProbeSettings
+from relgate_worker.errors import ProblemError
+from relgate_worker.prefetcher import Prefetcher
+from relgate_worker.protocol.hosts import Heartbeat, Orders, Refusal, Registration, Welcome
+from relgate_worker.protocol.message import Blame
+from relgate_worker.server_client import AwayError, ServerClient, ServerRefusalError
+from relgate_worker.staging import Stager
+from relgate_worker.supervisor import Supervisor
+from relgate_worker.vitals import Vitals
+
+_SLOTS_BESIDE_GPUS = 2
+_LONGEST_PAUSE_S = 2
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Settings:
+    name: str
+    data_dir: Path
+    url: str
+    token: str = field(repr=False)
+    ca_file: Path | None
+    labels: Mapping[str, str]
+    slots: int | None  # None: one for each GPU, and two more
+    simulate_gpus: str | None
+    consent: Consent
+    cache_bytes: int
+    probe: ProbeSettings
+    ephemeral: bool
+
+
+class Agent:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        data_dir = settings.data_dir
+        docker = connect_docker()
+        hardware = (
+            Hardware.simulated(settings.simulate_gpus, data_dir)
+            if settings.simulate_gpus
+            else Hardware.discover(docker)
+        )
+        self._woken = threading.Event()
+        self._leaving = threading.Event()
+        self._beating = threading.Lock()
+        call_home = self._woken.set
+        # Kept on disk, since attempts are resumed before the server has answered.
+        self._installation = data_dir / "installation"
+        known = self._installation.read_text() if self._installation.exists() else ""
+        self._labels = {INSTALLATION_LABEL: known, WORKER_LABEL: settings.name}
+        self._server = ServerClient(settings.url, settings.token, settings.name, settings.ca_file)
+        stager = Stager(
+            data_dir / "cache",
+            docker,
+            max_bytes=settings.cache_bytes,
+            through_server=self._server.fetch_input,
+            labels=self._labels,
+        )
+        self._monitor = HealthMonitor(
+            hardware,
+            Prober(hardware, docker, settings.probe, owner=str(data_dir)),
+            on_change=call_home,
+            declared=settings.labels,
+            in_use=lambda: self._supervisor.adopted_devices(),
+        )
+        self._vitals = Vitals(self._monitor.health, docker, data_dir, call_home)
+        self._host = Host(
+            docker,
+            data_dir,
+            stager,
+            hardware,
+            labels=self._labels,
+            allows=settings.consent.allows,
+            secrets=settings.consent.secrets,
+            recheck=self._monitor.recheck,
+        )
+        self._supervisor: Supervisor = Supervisor(self._host, self._server, self._vitals.health)
+        self._prefetcher = Prefetcher(stager, call_home)
+        self._consumer = Consumer(self._supervisor.start, call_home, settings.ca_file)
+
+    def run(self) -> None:
+        """Until `shut_down`. Raises `ProblemError` if the server will not have this worker."""
+        self._supervisor.resume()
+        self._monitor.start()
+        self._vitals.start()
+        while not self._leaving.is_set():
+            try:
+                self._keep_in_touch()
+            except ServerRefusalError as refusal:
+                if refusal.reason != Refusal.UNKNOWN_HOST:
+                    raise self._fatal(refusal) from None
+                log.info("the server does not know this host; registering again")
+                self._leaving.wait(0.5)
+
+    def shut_down(self) -> None:
+        self._leaving.set()
+        self._woken.set()
+        farewell = threading.Thread(target=self._say_farewell, daemon=True)
+        farewell.start()
+        farewell.join(_LONGEST_PAUSE_S)
+        self._monitor.stop()
+        self._prefetcher.stop()
+        if self._settings.ephemeral:
+            self._supervisor.abandon()
+        else:
+            self._supervisor.leave()
+        log.info(
+            "stopped", left_to_adopt=[] if self._settings.ephemeral else self._supervisor.held()
+        )
+
+    def _keep_in_touch(self) -> None:
+        """One session. An absent server is waited for without end."""
+        welcome: Welcome | None = None
+        is_settled = False
+        waits, last_why = pauses(_LONGEST_PAUSE_S), None
+        while not self._leaving.is_set():
+            self._woken.clear()
+            try:
+                welcome = welcome or self._server.register(self._registration())
+                if not is_settled:
+                    self._settle_in(welcome)
+                    is_settled = True
+                self._obey(self._beat())
+            except (AwayError, *NO_ANSWER) as error:
+                if (why := explain(error)) != last_why:
+                    absent = "the server" if isinstance(error, AwayError) else "Docker"
+                    log.warning(f"waiting for {absent}", why=why)
+                last_why = why
+                self._woken.wait(next(waits))
+                continue
+            if last_why:
+                log.info("in touch with the server")
+                waits, last_why = pauses(_LONGEST_PAUSE_S), None
+            self._woken.wait(welcome.heartbeat_s)
+
+    def _registration(self) -> Registration:
+        settings, hardware = self._settings, self._host.hardware
+        return Registration(
+            release=version("relgate"),
+            slots=settings.slots or len(hardware.devices) + _SLOTS_BESIDE_GPUS,
+            labels={**hardware.labels, **settings.labels},
+            devices=hardware.devices,
+            allows=settings.consent.allows,
+            health=self._vitals.health(),
+        )
+
+    def _settle_in(self, welcome: Welcome) -> None:
+        """Before the first heartbeat, which says that what is not held has no container."""
+        if self._labels[INSTALLATION_LABEL] != welcome.installation:
+            self._labels[INSTALLATION_LABEL] = welcome.installation
+            with contextlib.suppress(OSError):  # a full disk is reported as such
+                self._installation.write_text(welcome.installation)
+        self._supervisor.remove_orphans()
+        self._consumer.listen(welcome.broker_url, welcome.queue)
+        gpus = [device.id for device in self._host.hardware.devices]
+        log.info("registered", host=self._settings.name, gpus=gpus)
+
+    def _beat(self) -> Orders:
+        with self._beating:  # so that none overtakes the farewell
+            return self._server.heartbeat(
+                Heartbeat(
+                    held=self._supervisor.held(),
+                    health=self._vitals.health(),
+                    staged=self._host.stager.staged_keys(),
+                    leaving=self._leaving.is_set(),
+                )
+            )
+
+    def _say_farewell(self) -> None:
+        with contextlib.suppress(AwayError, ServerRefusalError):
+            self._beat()
+
+    def _obey(self, orders: Orders) -> None:
+        held = self._supervisor.held()
+        for attempt in orders.start:
+            if attempt not in held and not self._leaving.is_set():
+                self._supervisor.start(attempt)
+        for attempt in orders.stop:
+            self._supervisor.stop(attempt)
+        self._prefetcher.want(orders.prefetch)
+
+    def _fatal(self, refusal: ServerRefusalError) -> ProblemError:
+        message = f"the server refuses the worker {self._settings.name}: {refusal}"
+        return ProblemError(Blame.HOST, refusal.reason, message)

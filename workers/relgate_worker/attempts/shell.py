@@ -1,0 +1,38 @@
+"""An interactive shell in the container that a job would run in."""
+
+import shutil
+import subprocess
+from collections.abc import Callable
+
+from docker.errors import APIError
+
+from relgate_worker.attempts.folder import AttemptFolder
+from relgate_worker.attempts.host import Host
+from relgate_worker.attempts.launch import prepare, refusal
+from relgate_worker.containers import Container
+from relgate_worker.deadline import Deadline
+from relgate_worker.errors import ProblemError
+from relgate_worker.kinds import CONTAINER_KINDS
+from relgate_worker.protocol.jobs import Assignment
+from relgate_worker.protocol.message import Blame
+
+
+def open_shell(host: Host, assignment: Assignment, say: Callable[[str], None]) -> int:
+    """Gives the shell's exit code. Docker's own client handles the terminal."""
+    if assignment.spec.kind not in CONTAINER_KINDS:
+        message = f"an {assignment.spec.kind} job has no container; leave out --shell"
+        raise ProblemError(Blame.PLAN, "no-container", message)
+    if not shutil.which("docker"):
+        message = "--shell needs the `docker` command; install Docker's client"
+        raise ProblemError(Blame.HOST, "no-docker", message)
+    folder = AttemptFolder(host.attempts_dir, assignment.attempt)
+    folder.create()
+    container = Container(host.docker, assignment.attempt)
+    try:
+        container.create(prepare(host, folder, assignment, say, Deadline(), shell=True).config)
+        command = ["docker", "start", "--attach", "--interactive", container.name]
+        return subprocess.run(command, check=False).returncode
+    except APIError as error:
+        raise refusal(error, assignment.spec.image) from None
+    finally:
+        container.remove()

@@ -1,0 +1,47 @@
+"""native-package: installs DEBs or RPMs, checks them and removes them.
+
+payload/package_check/ is the container's half.
+"""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from relgate_worker.kinds.base import PAYLOAD_DIR, Setup
+from relgate_worker.kinds.install_facts import Facts, trimmed
+from relgate_worker.kinds.native_package.findings import judge
+from relgate_worker.kinds.native_package.repositories import repository_files
+from relgate_worker.kinds.native_package.selection import select
+from relgate_worker.protocol.jobs import Assignment
+from relgate_worker.protocol.reports import Finding
+
+
+def prepare(assignment: Assignment, parts: Mapping[str, Path]) -> Setup:
+    spec, install = assignment.spec, assignment.spec.install
+    selection = select(assignment, parts)
+    rpm_installers = [install.installer] if install.installer else ["dnf", "zypper"]
+    # The script's order: one file for each list. An empty list is a "no".
+    lists: dict[str, Iterable[str]] = {
+        "installers": ["apt-get"] if selection.format == "deb" else rpm_installers,
+        "wanted": selection.wanted,
+        "held": selection.files,
+        "closure": sorted(selection.closure(selection.wanted)),
+        "alone": selection.alone(),
+        "expect": install.expect,
+        "network": [] if spec.container.network == "none" else [spec.container.network],
+        "sanitizer": [spec.sanitizer] if spec.sanitizer else [],
+        "plan-variables": spec.env,
+        "uninstall": install.uninstall or (),
+    }
+    files = {name: "".join(f"{item}\n" for item in items) for name, items in lists.items()}
+    script = f"bash {PAYLOAD_DIR}/package_check/main.sh"
+    return Setup(
+        before=f"{script} install",
+        after="" if install.uninstall == () else f"{script} remove",
+        files=files | repository_files(assignment, selection),
+        needs_root=True,
+    )
+
+
+def inspect(assignment: Assignment, parts: Mapping[str, Path], state_dir: Path) -> list[Finding]:
+    findings = judge(assignment.spec, select(assignment, parts), Facts(state_dir))
+    return trimmed(findings, assignment.spec.rules)

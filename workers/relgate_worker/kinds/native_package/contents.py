@@ -1,0 +1,102 @@
+"""Checks on the files that the candidate's packages installed."""
+
+import re
+import stat
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from relgate_worker.kinds.install_facts import Facts, finding, listed
+from relgate_worker.kinds.native_package.selection import Selection
+from relgate_worker.kinds.native_package.system import System
+from relgate_worker.protocol.jobs import JobSpec
+from relgate_worker.protocol.reports import Finding
+
+# Packaging tools add these to a package that is otherwise empty.
+_BOILERPLATE = re.compile(r"/share/doc/[^/]+/(changelog[^/]*|copyright)$|/\.build-id/")
+_DOCUMENTS = ("/usr/share/doc/", "/usr/share/man/")  # slim images leave them out
+
+
+def check_contents(
+    spec: JobSpec, selection: Selection, system: System, facts: Facts
+) -> Iterator[Finding]:
+    paths = system.our_paths()
+    named = listed([name for name in selection.wanted if name in system.ours])
+    yield from _empty_packages(spec, selection, system)
+    yield from _shared_files(system)
+    for path in facts.lines("missing-paths"):
+        message = f"{path} does not exist after installing {named} in {spec.image}"
+        yield finding("missing-path", "", path, message)
+    yield from unresolved_libraries(facts.rows("libraries", 4), selection, f"in {spec.image}")
+    yield from _permissions(system, paths)
+    for path in facts.lines("broken-links"):
+        if path in paths and not path.startswith(_DOCUMENTS):
+            message = f"{path} of {paths[path]} is a link to nothing"
+            yield finding("broken-link", system.ours[paths[path]], path, message)
+    if facts.lines("instrumented") == ["no"]:
+        message = f"no ELF file of {named} was built with the {spec.variant} variant's sanitizer"
+        yield finding("not-instrumented", "", "", message)
+
+
+def unresolved_libraries(
+    rows: list[list[str]], selection: Selection, where: str
+) -> Iterator[Finding]:
+    for name, path, shipped, complaint in rows:
+        file_name = selection.files[name][0].path.name if name in selection.files else ""
+        library, arrow, _ = complaint.partition(" => ")
+        message = f"{path} of {name} needs {library}, which the loader does not find {where}"
+        if not arrow:
+            message = f"{path} of {name} cannot be loaded {where}: {complaint}"
+        # A plug-in may count on its program to have loaded the library, or to lend it an RPATH.
+        if shipped == "yes" and ".so" in PurePosixPath(path).suffixes:
+            yield finding("library-off-path", file_name, path, f"{message}, though it is installed")
+        else:
+            yield finding("unresolved-library", file_name, path, message)
+
+
+def _empty_packages(spec: JobSpec, selection: Selection, system: System) -> Iterator[Finding]:
+    for name, file_name in system.ours.items():
+        package = selection.files[name][0].package
+        files = system.files_of(name)
+        if any(not _BOILERPLATE.search(path) for path in files):
+            continue
+        if any(fnmatchcase(name, pattern) for pattern in spec.install.metapackages):
+            continue
+        if package.says_metapackage and package.needs:
+            continue
+        hint = "if it is meant to, name it in the suite's `metapackages`"
+        only_depends = not system.owned.get(name) and selection.closure([name]) != {name}
+        if only_depends and "gfx" not in name:
+            message = f"{name} ({file_name}) only depends on other packages; {hint}"
+            yield finding("undeclared-metapackage", file_name, name, message)
+        else:
+            message = f"{name} ({file_name}) holds no file; {hint}"
+            yield finding("empty-package", file_name, name, message)
+
+
+def _shared_files(system: System) -> Iterator[Finding]:
+    """rpm lets two packages own one file if its bytes are equal."""
+    owners: dict[str, str] = {}
+    for name, file_name in system.ours.items():
+        for path in system.files_of(name):
+            exists = path in system.statuses
+            if exists and owners.setdefault(path, name) != name and not _BOILERPLATE.search(path):
+                message = f"{owners[path]} and {name} both own {path}"
+                yield finding("file-conflict", file_name, path, message)
+
+
+def _permissions(system: System, paths: dict[str, str]) -> Iterator[Finding]:
+    for path, name in paths.items():
+        if path not in system.statuses:
+            continue
+        (mode, uid, gid), file_name = system.statuses[path], system.ours[name]
+        octal = f"{stat.S_IMODE(mode):04o}"
+        if uid or gid:
+            message = f"{path} of {name} belongs to {uid}:{gid}, not to root"
+            yield finding("wrong-owner", file_name, path, message)
+        if mode & (stat.S_IWGRP | stat.S_IWOTH) and not stat.S_ISLNK(mode):
+            message = f"{path} of {name} is writable by its group or by everyone (mode {octal})"
+            yield finding("writable-path", file_name, path, message)
+        if mode & (stat.S_ISUID | stat.S_ISGID) and stat.S_ISREG(mode):
+            message = f"{path} of {name} is setuid or setgid (mode {octal})"
+            yield finding("setuid-file", file_name, path, message)

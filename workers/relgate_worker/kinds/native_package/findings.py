@@ -1,0 +1,71 @@
+"""Judges the facts of a package job, step by step."""
+
+from collections.abc import Iterator
+
+from relgate_worker.errors import ProblemError
+from relgate_worker.kinds.install_facts import Facts, finding, listed
+from relgate_worker.kinds.native_package.contents import check_contents, unresolved_libraries
+from relgate_worker.kinds.native_package.identity import check_identity
+from relgate_worker.kinds.native_package.removal import check_removal
+from relgate_worker.kinds.native_package.selection import Selection
+from relgate_worker.kinds.native_package.system import System
+from relgate_worker.kinds.native_package.transactions import (
+    Transaction,
+    failed_install,
+    failed_refresh,
+)
+from relgate_worker.protocol.jobs import JobSpec
+from relgate_worker.protocol.message import Blame
+from relgate_worker.protocol.reports import Finding
+
+
+def judge(spec: JobSpec, selection: Selection, facts: Facts) -> Iterator[Finding]:
+    facts.require_fit_image(spec.image)
+    if (refusal := facts.get("bad-key")) is not None:
+        raise ProblemError(Blame.PLAN, "bad-gpg-key", f"rpm refuses `gpg_key`: {refusal.strip()}")
+    for name, why in selection.unreadable.items():
+        yield finding("bad-package", name, "", f"{name} {why}")
+
+    refresh = Transaction.read(facts, "refresh")
+    if refresh.exit_code:
+        yield failed_refresh(refresh, signed=spec.install.gpg_key is not None)
+        return
+    install = Transaction.read(facts, "install")
+    yield from _install(spec, facts, install, f"{listed(selection.wanted)} in {spec.image}")
+    if install.exit_code:
+        return
+
+    system = System.read(facts, selection)
+    yield from check_identity(spec, selection, system, set(facts.lines("origins")))
+    yield from check_contents(spec, selection, system, facts)
+    if spec.install.uninstall != ():
+        yield from check_removal(system, facts)
+        yield from _each_alone(spec, selection, facts)
+
+
+def _install(spec: JobSpec, facts: Facts, install: Transaction, what: str) -> Iterator[Finding]:
+    if install.exit_code:
+        yield from failed_install(
+            facts, install, what, has_network=spec.container.network != "none"
+        )
+        return
+    for package, words in install.failed_scripts().items():
+        message = f"a script of {package} failed during the install of {what}: {words}"
+        yield finding("script-failed", "", package, message)
+
+
+def _each_alone(spec: JobSpec, selection: Selection, facts: Facts) -> Iterator[Finding]:
+    """Together, one package can hide a dependency that another does not declare."""
+    known = {(path, complaint) for _, path, _, complaint in facts.rows("libraries", 4)}
+    for number, name in enumerate(selection.alone()):
+        reset = Transaction.read(facts, f"reset-{number}")
+        if reset.exit_code:
+            message = f"could not clear the system to install {name} alone: {reset.cause}"
+            yield finding("removal-failed", "", "", message)
+            return
+        install = Transaction.read(facts, f"install-{number}")
+        yield from _install(spec, facts, install, f"{name} alone in {spec.image}")
+        if not install.exit_code:
+            rows = facts.rows(f"libraries-{number}", 4)
+            new = [row for row in rows if (row[1], row[3]) not in known]
+            yield from unresolved_libraries(new, selection, f"when only {name} is installed")

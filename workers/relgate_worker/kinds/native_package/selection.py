@@ -1,0 +1,139 @@
+"""Which of the candidate's package files a job may install."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from relgate_worker.errors import ProblemError
+from relgate_worker.kinds.install_facts import listed
+from relgate_worker.kinds.native_package.deb import read_deb
+from relgate_worker.kinds.native_package.package import NAME, Package, UnreadableError
+from relgate_worker.kinds.native_package.rpm import read_rpm
+from relgate_worker.protocol.jobs import PARTS_DIR, Assignment, JobSpec
+from relgate_worker.protocol.message import Blame
+
+_NOT_INSTALLABLE = (".src.rpm", ".nosrc.rpm")
+
+
+@dataclass(frozen=True)
+class PackageFile:
+    package: Package
+    part: str
+    path: PurePosixPath  # in the container
+    size_bytes: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Selection:
+    format: str
+    wanted: tuple[str, ...]
+    files: dict[str, list[PackageFile]]  # by name: those that may be installed
+    passed_over: tuple[PackageFile, ...]  # other versions of the same names
+    unreadable: dict[str, str]  # file name: why
+
+    def closure(self, names: Iterable[str]) -> set[str]:
+        """The candidate's packages that installing `names` may bring in."""
+        providers = defaultdict(set)
+        for name, files in self.files.items():
+            for provided in {name}.union(*(file.package.provides for file in files)):
+                providers[provided].add(name)
+        found: set[str] = set()
+        pending = {name for name in names if name in self.files}
+        while pending:
+            found |= pending
+            needs = (need for n in pending for f in self.files[n] for need in f.package.needs)
+            pending = {name for need in needs for name in providers[need]} - found
+        return found
+
+    def alone(self) -> list[str]:
+        """Those of the set whose install by itself differs from that of the whole set."""
+        ours = [name for name in self.wanted if name in self.files]
+        return [name for name in ours if not self.closure([name]).issuperset(self.wanted)]
+
+
+def select(assignment: Assignment, parts: Mapping[str, Path]) -> Selection:
+    spec = assignment.spec
+    for name in (*spec.install.packages, *(spec.install.uninstall or ())):
+        if not NAME.fullmatch(name):
+            message = f"`{name}` is not a package name; leave out versions, patterns and options"
+            raise ProblemError(Blame.PLAN, "bad-install-set", message)
+
+    paths = [file.path for part in assignment.inputs.parts for file in part.files]
+    has_only_rpms = {PurePosixPath(path).suffix for path in paths} & {".deb", ".rpm"} == {".rpm"}
+    file_format = spec.install.format or ("rpm" if has_only_rpms else "deb")
+    held, unreadable = _read_all(assignment, parts, file_format)
+    damage = "".join(f"; {name} {why}" for name, why in list(unreadable.items())[:3])
+    if not held:
+        places = listed([part.location for part in assignment.inputs.parts])
+        where = f" in {places}" if assignment.inputs.parts else ""
+        message = f"the candidate has no usable .{file_format} file{where}{damage}"
+        raise ProblemError(Blame.CANDIDATE, "no-packages", message)
+
+    wanted = tuple(dict.fromkeys(spec.install.packages or sorted(held)))
+    if held.keys().isdisjoint(wanted):
+        stems = tuple(name.replace(spec.variant_suffix, "") for name in wanted)
+        nearest_first = sorted(held, key=lambda name: (name not in stems, name))
+        raise ProblemError(
+            Blame.CANDIDATE,
+            "nothing-selected",
+            f"the install set ({listed(wanted)}) selects nothing of the candidate's, "
+            f"which holds {listed(nearest_first)}{damage}",
+        )
+    files, passed_over = {}, []
+    for name, choices in held.items():
+        best = max(likeness(file, spec) for file in choices)
+        files[name] = [file for file in choices if likeness(file, spec) == best]
+        passed_over += [file for file in choices if likeness(file, spec) < best]
+    return Selection(file_format, wanted, files, tuple(passed_over), unreadable)
+
+
+def likeness(file: PackageFile, spec: JobSpec) -> int:
+    """How nearly the file's version spells the candidate's.
+
+    0: another release. 1: the same numbers, as `7.1.0~20251101-9` has for `7.1.0a20251101`.
+    2: also what follows them, as in `7.1.0~pre1-9` for `7.1.0rc1`. 3: the package's release too.
+    """
+    promised = _words(spec.install.part_versions.get(file.part, spec.version))
+    version = file.package.version.rpartition(":")[2]
+    upstream = _words(version.rpartition("-")[0] or version)
+    if promised == _words(version):
+        return 3
+    if promised == upstream:
+        return 2
+    return int(promised[0] == upstream[0])
+
+
+def _words(version: str) -> tuple[str, list[str]]:
+    """The release numbers, and the words after them, whichever format's spelling they have."""
+    parts = re.fullmatch(r"v?(\d+(?:\.\d+)*)?(.*)", version.lower(), re.DOTALL)
+    numbers, rest = (parts[1] or "", parts[2]) if parts else ("", "")
+    words = ["rc" if word == "pre" else word for word in re.findall(r"[a-z]+|\d+", rest)]
+    return re.sub(r"(\.0)+$", "", numbers), [word for word in words if word != "a"]
+
+
+def _read_all(
+    assignment: Assignment, parts: Mapping[str, Path], file_format: str
+) -> tuple[dict[str, list[PackageFile]], dict[str, str]]:
+    read = read_deb if file_format == "deb" else read_rpm
+    held: dict[str, list[PackageFile]] = {}
+    unreadable = {}
+    for part in assignment.inputs.parts:
+        for pin in part.files:
+            path = PurePosixPath(PARTS_DIR, part.name, pin.path)
+            if path.suffix.lower() != f".{file_format}" or path.name.endswith(_NOT_INSTALLABLE):
+                continue
+            local = parts[part.name] / pin.path
+            try:
+                if not pin.path.isprintable():
+                    raise UnreadableError("has a control character in its path")
+                with local.open("rb") as stream:
+                    package = read(stream)
+            except UnreadableError as error:
+                unreadable[path.name] = str(error)
+                continue
+            file = PackageFile(package, part.name, path, local.stat().st_size, pin.sha256)
+            held.setdefault(package.name, []).append(file)
+    return held, unreadable

@@ -1,0 +1,107 @@
+"""Reads what apt, dnf and zypper said, and tells whose fault a failure is."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from relgate_worker.errors import ProblemError
+from relgate_worker.kinds.install_facts import (
+    Facts,
+    finding,
+    incomplete,
+    one_line,
+    require_disk_space,
+)
+from relgate_worker.protocol.message import Blame
+from relgate_worker.protocol.reports import Finding
+
+_CONFLICTS = (
+    # dpkg
+    r"Unpacking (?P<one>\S+) \S+ (?:over \S+ )?\.\.\.\s+dpkg: error processing archive .*\s+"
+    r"trying to overwrite '(?P<path>.+)', which is also in package (?P<other>\S+)",
+    # rpm and dnf
+    r"file (?P<path>.+) conflicts between attempted installs of (?P<one>\S+) and (?P<other>\S+)",
+    r"file (?P<path>.+) from install of (?P<one>\S+) conflicts with file from "
+    r"package (?P<other>\S+)",
+    # zypper
+    r"File (?P<path>.+)\s+from install of\s+(?P<one>\S+).*\s+conflicts with file from "
+    r"(?:install of|package)\s+(?P<other>\S+)",
+)
+_BAD_SIGNATURE = re.compile(
+    r"NO_PUBKEY|BADSIG|EXPKEYSIG|NOKEY|is not signed|is unsigned|GPG check FAILED|Bad GPG signature"
+    r"|[Ss]ignature verification (failed|error)|Public key for .* is not installed"
+    r"|does not have a Release file|not correct for this package"
+)
+_OUTAGE = re.compile(
+    r"Failed to fetch https?:|Curl error|Download \(curl\) error|Cannot download .*https?:"
+    r"|Failed to download metadata for repo '?(?!'?relgate-)"
+)
+_FAILED_SCRIPT = re.compile(
+    r"%\w+\((\S+)\) scriptlet failed.*|Error in \w+ scriptlet in rpm package (\S+)"
+)
+_CAUSE = re.compile(
+    r"E: |dpkg: |Err:|Error|error|Problem|Depends: |Conflicts: |Breaks: |nothing provides|conflicts"
+    r"|No match|No provider|not found in|failed|[Mm]ismatch|unexpected|does not match"
+)
+
+
+@dataclass(frozen=True)
+class Transaction:
+    exit_code: int
+    output: str
+
+    @classmethod
+    def read(cls, facts: Facts, name: str) -> Self:
+        first, _, output = facts.text(name).partition("\n")
+        if not first.isdecimal():
+            raise incomplete(name)
+        return cls(int(first), output.replace("\r", ""))
+
+    @property
+    def cause(self) -> str:
+        lines = [line.strip() for line in self.output.splitlines() if line.strip()]
+        telling = [line for line in lines if _CAUSE.search(line) or _BAD_SIGNATURE.search(line)]
+        return one_line(telling or lines[-3:] or [f"exit code {self.exit_code}"])
+
+    def failed_scripts(self) -> dict[str, str]:
+        """By package. RPM tools may exit 0 after one."""
+        matches = list(_FAILED_SCRIPT.finditer(self.output))
+        return {m[1]: m[0] for m in matches if m[1]} or {m[2]: m[0] for m in matches}
+
+
+def failed_refresh(refresh: Transaction, *, signed: bool) -> Finding:
+    require_disk_space(refresh.output)
+    if signed and _BAD_SIGNATURE.search(refresh.output):
+        message = f"the repository is not signed by the suite's `gpg_key`: {refresh.cause}"
+        return finding("bad-signature", "", "", message)
+    return finding("bad-repository", "", "", f"the repository cannot be read: {refresh.cause}")
+
+
+def failed_install(
+    facts: Facts, install: Transaction, what: str, *, has_network: bool
+) -> Iterator[Finding]:
+    """`what` names the packages and the image."""
+    require_disk_space(install.output)
+    conflicts = [match for form in _CONFLICTS for match in re.finditer(form, install.output)]
+    for match in conflicts:
+        message = f"{match['one']} and {match['other']} both own {match['path']}"
+        yield finding("file-conflict", "", match["path"], message)
+    if conflicts:
+        return
+
+    mirrors = Transaction.read(facts, "mirrors") if facts.get("mirrors") else Transaction(0, "")
+    if mirrors.exit_code or (has_network and _OUTAGE.search(install.output)):
+        raise ProblemError(
+            Blame.HOST,
+            "index-unreachable",
+            f"the image's repositories, needed to install {what}, could not be read; "
+            f"check this host's route to them: {(mirrors if mirrors.exit_code else install).cause}",
+        )
+    if _BAD_SIGNATURE.search(install.output):
+        message = f"a signature check stopped the install of {what}: {install.cause}"
+        yield finding("bad-signature", "", "", message)
+        return
+    lacks = not has_network and re.search("not installable|nothing provides", install.output)
+    hint = " (the job has no network for other dependencies)" if lacks else ""
+    yield finding("install-failed", "", "", f"could not install {what}{hint}: {install.cause}")

@@ -1,0 +1,210 @@
+"""Judges the facts of a wheel install."""
+
+import re
+from collections.abc import Iterator
+
+from packaging.utils import canonicalize_name
+
+from relgate_worker.errors import ProblemError
+from relgate_worker.kinds.install_facts import (
+    Facts,
+    finding,
+    listed,
+    one_line,
+    require_disk_space,
+)
+from relgate_worker.kinds.wheel_install.records import Checks, Install, Installed
+from relgate_worker.kinds.wheel_install.selection import (
+    Distribution,
+    Selection,
+    is_version,
+    nothing_selected,
+    promised_version,
+)
+from relgate_worker.protocol.jobs import JobSpec
+from relgate_worker.protocol.message import Blame
+from relgate_worker.protocol.reports import Finding
+
+# An index answers 404 for a project that it lacks, or 403 if it is a plain bucket.
+_OUTAGE = re.compile(
+    r"Could not fetch URL (?!.* 40[34] Client Error)|Max retries exceeded|ReadTimeoutError"
+    r"|HTTP error (5\d\d|429)|IncompleteRead|incomplete-download"
+)
+_UNKNOWN_EXTRA = re.compile(r"(\S+) (\S+) does not provide the extra '(.*)'")
+_PIP_ADVICE = re.compile(
+    r"note: |hint: |To fix this|\d\. |ERROR: ResolutionImpossible|\[end of|error: subprocess-|[│╰]"
+)
+
+
+def judge(spec: JobSpec, selection: Selection, facts: Facts) -> list[Finding]:
+    facts.require_fit_image(spec.image)
+    install = Install.read(facts, "install")
+    findings = [
+        finding("bad-package", name, "", f"{name} is not a valid wheel name, so pip passes it over")
+        for name in selection.misnamed
+    ]
+    if install.exit_code != 0:
+        return [_failed_install(spec, selection, install), *findings]
+
+    checks = Checks.read(facts, "checks")
+    ours = [each for each in checks.installed if each.project in selection.projects]
+    if not ours:
+        raise nothing_selected(selection.requirements, sorted(selection.projects))
+    files = {str(file.path): file for files in selection.projects.values() for file in files}
+    origins = {each.project: files[each.file] for each in ours if each.file in files}
+    for each in ours:
+        findings += _provenance(each, origins.get(each.project), selection, install)
+    return [
+        *findings,
+        *_stale_versions(spec, selection, list(origins.values())),
+        *_taken_elsewhere(spec, selection, checks),
+        *_unknown_extras(install, origins),
+        *_failed_checks(spec, checks, origins),
+    ]
+
+
+def _failed_install(spec: JobSpec, selection: Selection, install: Install) -> Finding:
+    require_disk_space(install.output)
+    lines = [line.strip() for line in install.output.splitlines()]
+    outage = [line for line in (*install.notices, *lines) if _OUTAGE.search(line)]
+    if spec.install.index and outage:
+        raise ProblemError(
+            Blame.HOST,
+            "index-unreachable",
+            f"pip could not read the index; check this host's route to it: {one_line(outage[:1])}",
+        )
+
+    first_error = next((n for n, line in enumerate(lines) if line.lower().startswith("error")), 0)
+    errors = [line for line in lines[first_error:] if line and not _PIP_ADVICE.match(line)]
+    cause = one_line(errors if len(errors) <= 10 else [*errors[:2], "…", *errors[-8:]])
+    absent = re.findall(r"No matching distribution found for ([\w.-]+)", install.output)
+    project = canonicalize_name(absent[-1]) if absent else ""
+    lacks_index = bool(project) and project not in selection.projects and not spec.install.index
+    if lacks_index and re.search("install(ing)? (build|backend) dependencies", install.output):
+        raise ProblemError(
+            Blame.PLAN,
+            "index-needed",
+            f"an sdist needs build tools that the image lacks; set the suite's `index`: {cause}",
+        )
+    wanted = listed([str(requirement) for requirement in selection.requirements])
+    hint = " (the suite names no `index` for other dependencies)" if lacks_index else ""
+    if project in install.unsuited and project in selection.projects:
+        names = listed([file.path.name for file in selection.projects[project]])
+        hint = f" (no file of {project} suits it: {names})"
+    message = f"pip could not install {wanted} on Python {install.python}{hint}: {cause}"
+    return finding("install-failed", "", "", message)
+
+
+def _provenance(
+    installed: Installed, origin: Distribution | None, selection: Selection, install: Install
+) -> Iterator[Finding]:
+    """Proof that what was installed is the candidate's file."""
+    project, held = installed.project, selection.projects[installed.project]
+    if origin is None:
+        versions = listed(sorted({str(file.version) for file in held}))
+        message = f"{project} {installed.version} was installed, but the candidate's is {versions}"
+        yield finding("wrong-version", held[0].path.name, project, message)
+        return
+
+    name = origin.path.name
+    twins = [file for file in held if file.path.name == name]
+    if len({file.sha256 for file in twins}) > 1:
+        places = listed(["/".join(file.path.parts[3:]) for file in twins])
+        yield finding("ambiguous-file", name, project, f"{places} have one name and other bytes")
+    # A wheel is proven by its content. What an sdist builds can only be traced to its file.
+    if not origin.tags and not any(f"links/{name}" in line for line in install.notices):
+        yield finding("wrong-file", name, project, f"pip did not build {project} from {name}")
+    for path, writer in installed.differing.items():
+        if writer:
+            yield finding("file-conflict", name, path, f"{writer} overwrote {path} of {name}")
+        else:
+            yield finding("wrong-file", name, path, f"the installed {path} is not that of {name}")
+    if installed.is_empty:
+        yield finding("empty-package", name, project, f"{name} holds no file and requires nothing")
+
+
+def _stale_versions(
+    spec: JobSpec, selection: Selection, origins: list[Distribution]
+) -> Iterator[Finding]:
+    """A part may also hold other projects, with versions of their own, such as its dependencies."""
+    for file in origins:
+        promised = promised_version(file.part, spec)
+        if promised is None or is_version(file.version, promised):
+            continue
+        current = [o for o in origins if o.part == file.part and is_version(o.version, promised)]
+        if not current or _family(file.project) in _families_at(promised, selection):
+            name = file.path.name
+            message = f"{name} is version {file.version}, but the candidate's is {promised}"
+            yield finding("wrong-version", name, file.project, message)
+
+
+def _taken_elsewhere(spec: JobSpec, selection: Selection, checks: Checks) -> Iterator[Finding]:
+    named = {canonicalize_name(wanted.name) for wanted in selection.requirements}
+    families = _families_at(spec.version, selection)
+    versions = {
+        str(file.version)
+        for files in selection.projects.values()
+        for file in files
+        if is_version(file.version, spec.version)
+    }
+    for each in checks.installed:
+        if each.project in selection.projects:
+            continue
+        message = (
+            f"{each.project} {each.version} was installed, but the candidate has no file of it"
+        )
+        if each.version in versions and _family(each.project) in families:
+            yield finding("missing-wheel", "", each.project, message)
+        elif each.project in named:
+            yield finding("not-in-candidate", "", each.project, message)
+
+
+def _unknown_extras(install: Install, origins: dict[str, Distribution]) -> Iterator[Finding]:
+    """pip only warns of one, and installs none of what it stood for."""
+    for project, version, extra in dict.fromkeys(
+        _UNKNOWN_EXTRA.findall("\n".join(install.notices))
+    ):
+        if origin := origins.get(canonicalize_name(project)):
+            message = f"{project} {version} has no extra `{extra}`, so nothing was installed for it"
+            yield finding("unknown-extra", origin.path.name, extra, message)
+
+
+def _failed_checks(
+    spec: JobSpec, checks: Checks, origins: dict[str, Distribution]
+) -> Iterator[Finding]:
+    names = {project: file.path.name for project, file in origins.items()}
+    for line in checks.broken_requirements:
+        project = canonicalize_name(line.partition(" ")[0])
+        yield finding("broken-requirement", names.get(project, ""), project, f"pip check: {line}")
+    for attempt in checks.imports:
+        if attempt.error is not None:
+            name = names.get(attempt.project, attempt.project)
+            yield finding(
+                "import-failed" if attempt.required else "unloadable-extension",
+                name,
+                attempt.module,
+                f"`import {attempt.module}` ({name}) fails with LD_LIBRARY_PATH unset: "
+                f"{one_line([attempt.error])}",
+            )
+    installed = listed(list(names.values()))
+    for path in checks.missing_paths:
+        message = f"{path} does not exist after installing {installed} in {spec.image}"
+        yield finding("missing-path", "", path, message)
+    if checks.uninstrumented:
+        message = (
+            f"no ELF file of {installed} was built with the {spec.variant} variant's sanitizer"
+        )
+        yield finding("not-instrumented", "", "", message)
+
+
+def _family(project: str) -> str:
+    """`rocm` and `rocm-sdk-core` are released together."""
+    return project.partition("-")[0]
+
+
+def _families_at(version: str, selection: Selection) -> set[str]:
+    return {
+        _family(project)
+        for project, files in selection.projects.items()
+        if any(is_version(file.version, version) for file in files)
+    }

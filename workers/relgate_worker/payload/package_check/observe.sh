@@ -1,0 +1,124 @@
+# shellcheck shell=bash
+# Looks at the file system. Slim images may have no find, xargs, sed or awk.
+
+# Every path of the image, sorted.
+list_paths() (
+  shopt -s globstar dotglob nullglob
+  for top in /*; do
+    case $top in /proc | /sys | /dev | /run | /tmp | /relgate) continue ;; esac
+    paths=("$top")
+    [[ -L $top || ! -d $top ]] || paths+=("$top"/**)
+    printf '%s\n' "${paths[@]//$'\n'/?}"
+  done | grep -av -e '/$' -e '^/var/tmp/' | sort
+)
+
+# Writes PACKAGE<tab>PATH lines: `owned` for all that the job installed, `ours` for the candidate's.
+list_owned() {
+  local name paths
+  truncate --size=0 "$WORK/owned" "$WORK/ours"
+  for name in $(new_packages) $(<"$WORK/replaced"); do
+    list_files "$name" >"$WORK/listing"
+    mapfile -t paths < <(grep -a '^/' "$WORK/listing" | grep -avx '/\.')
+    ((${#paths[@]})) || continue
+    printf "$name\t%s\n" "${paths[@]}" >"$WORK/listing"
+    cat "$WORK/listing" >>"$WORK/owned"
+    if grep -qFx -- "$name" "$JOB/held"; then
+      cat "$WORK/listing" >>"$WORK/ours"
+    fi
+  done
+}
+
+list_statuses() {
+  local path existing=() start
+  while IFS= read -r path; do
+    [[ ! -e $path && ! -L $path ]] || existing+=("$path")
+  done < <(cut -f2- "$WORK/owned" | sort -u - "$WORK/new-paths")
+  for ((start = 0; start < ${#existing[@]}; start += 500)); do
+    stat --printf '%f\t%u\t%g\t%n\n' -- "${existing[@]:start:500}"
+  done
+}
+
+list_broken_links() {
+  local path
+  while IFS= read -r path; do
+    [[ ! -L $path || -e $path ]] || echo "$path"
+  done <"$WORK/new-paths"
+}
+
+list_missing_paths() (
+  cd /
+  while IFS= read -r path; do
+    [[ -e $path ]] || echo "$path"
+  done <"$JOB/expect"
+)
+
+# LINK-TARGET<tab>PATH for each file that came with the install and is still here.
+list_left_paths() {
+  local path target
+  while IFS= read -r path; do
+    if [[ -L $path ]]; then
+      target=$(readlink -- "$path")
+      printf '%s\t%s\n' "${target//[$'\t\n']/?}" "$path"
+    elif [[ -e $path && ! -d $path ]]; then
+      printf '\t%s\n' "$path"
+    fi
+  done <"$WORK/new-paths"
+}
+
+# PACKAGE<tab>PATH for the candidate's programs and shared libraries.
+list_binaries() {
+  local name path magic
+  while IFS=$'\t' read -r name path; do
+    [[ -f $path && ! -L $path ]] || continue
+    case $path in
+      *.hsaco | *.co | *.debug) continue ;;
+      *.so | *.so.*) ;;
+      *) [[ -x $path ]] || continue ;;
+    esac
+    IFS= read -r -n4 -d '' magic <"$path" || true
+    [[ $magic != $'\x7fELF' ]] || printf '%s\t%s\n' "$name" "$path"
+  done <"$WORK/ours"
+}
+
+# PACKAGE<tab>PATH<tab>yes if the candidate installed that library<tab>the loader's complaint
+list_unresolved_libraries() {
+  local name path line
+  local -A shipped=()
+  while IFS=$'\t' read -r name path; do
+    [[ $path != *.so* ]] || shipped[${path##*/}]=yes
+  done <"$WORK/ours"
+  list_binaries >"$WORK/binaries"
+  while IFS=$'\t' read -r name path; do
+    while read -r line; do
+      case $line in
+        *'weak version'*) ;;
+        *'not found'* | *'error while loading'*)
+          printf '%s\t%s\t%s\t%s\n' "$name" "$path" "${shipped[${line%% *}]:-no}" "$line"
+          ;;
+      esac
+    done < <(ldd "$path" 2>&1)
+  done <"$WORK/binaries"
+}
+
+# Gives the commands the installed symbolizer, unless the plan names one. Prints "no" if the variant
+# has a sanitizer, the packages have ELF files, and none was built with it.
+set_up_sanitizer() {
+  local variable symbol name path
+  case $(<"$JOB/sanitizer") in
+    address) variable=ASAN_SYMBOLIZER_PATH symbol=__asan_init ;;
+    thread) variable=TSAN_SYMBOLIZER_PATH symbol=__tsan_init ;;
+    undefined) variable=UBSAN_SYMBOLIZER_PATH symbol=__ubsan_handle ;;
+    *) return 0 ;;
+  esac
+  path=$({ grep -am1 '/llvm-symbolizer$' "$WORK/ours" || true; } | cut -f2-)
+  if [[ -x $path ]] && ! grep -qFx "$variable" "$JOB/plan-variables"; then
+    echo "$variable=$path" >>"$STATE/env"
+  fi
+
+  while IFS=$'\t' read -r name path; do
+    # A compiler only names the symbol.
+    [[ ! ${path##*/} =~ ^(libclang|libLLVM|lib[a-z]*san\.|clang) ]] || continue
+    ! grep -qF "$symbol" "$path" || return 0
+  done <"$WORK/binaries"
+  [[ ! -s $WORK/binaries ]] || echo no
+}

@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# What dnf and zypper share.
+
+configure() {
+  local refusal
+  mkdir -p "$WORK/repos"
+  cp "$JOB/candidate.repo" "$WORK/repos/relgate-candidate.repo"
+  if [[ -f $JOB/key.asc ]] && ! refusal=$(rpm --import "$JOB/key.asc" 2>&1); then
+    record bad-key echo "$refusal"
+    exit 1
+  fi
+}
+
+# add_repositories FOLDER: fails if it has none.
+add_repositories() {
+  compgen -G "$1/*.repo" >/dev/null && cp "$1"/*.repo "$WORK/repos/"
+}
+
+clear_packages() {
+  rpm --erase -- "$@"
+}
+
+list_packages() {
+  rpm --query --all --queryformat '%{NAME}\t%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\n' |
+    { grep -v '^gpg-pubkey' || true; }
+}
+
+list_files() {
+  rpm --query --queryformat '[%{FILENAMES}\n]' -- "$1"
+}
+
+list_origins() {
+  rpm --query --all --queryformat '%{SHA256HEADER}\n%{SHA1HEADER}\n'
+}

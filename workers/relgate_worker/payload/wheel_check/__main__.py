@@ -1,0 +1,68 @@
+"""Exits 0 once the set is installed and every fact is recorded, whatever the facts are."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+from .binaries import SHORT_NAMES, instrumented, is_elf, preload_list, runtime_for, without_library_path
+from .environment import Venv
+from .imports import check_imports
+from .installing import broken_requirements, install, usable_files
+from .job import Order, export, read_order, record
+from .projects import describe, installed_projects
+
+
+def main() -> int:
+    order = read_order()
+    venv = Venv()
+    files = usable_files(order)
+    seeded = {(each.name, each.version) for each in installed_projects(venv)}
+    if not install(venv, order, files):
+        return 1
+
+    projects = [each for each in installed_projects(venv) if (each.name, each.version) not in seeded]
+    ours = [project for project in projects if project.name in files]
+    installed = [describe(each, files.get(each.name, []), projects, venv) for each in projects]
+    variables = {"VIRTUAL_ENV": str(venv.root), "PATH": f"{venv.root}/bin:{os.environ['PATH']}"}
+
+    runtime, uninstrumented = None, False
+    if order["sanitizer"]:
+        paths = [Path(os.path.normpath(venv.site / path)) for each in ours for path in each.paths]
+        elves = [path for path in paths if is_elf(path)]
+        sample = instrumented(elves, order["sanitizer"])
+        runtime = runtime_for(sample, order["sanitizer"], elves) if sample else None
+        uninstrumented = bool(elves) and not sample
+        variables.update(_sanitizer_variables(order, paths, runtime))
+
+    env = {**without_library_path(), **variables}
+    if runtime:
+        # Python itself is not instrumented, and leaves memory unfreed when it exits.
+        env["LD_PRELOAD"] = preload_list(runtime)
+        env["ASAN_OPTIONS"] = f"{env.get('ASAN_OPTIONS', '')}:detect_leaks=0"
+    record(
+        "checks",
+        {
+            "installed": installed,
+            "broken_requirements": broken_requirements(venv),
+            "imports": [fact for each in ours for fact in check_imports(each, venv, env)],
+            "missing_paths": [path for path in order["expect"] if not (venv.root / path).exists()],
+            "uninstrumented": uninstrumented,
+        },
+    )
+    export(variables)
+    return 0
+
+
+def _sanitizer_variables(order: Order, paths: list[Path], runtime: str | None) -> dict[str, str]:
+    variables = {}
+    symbolizers = [p for p in paths if p.name == "llvm-symbolizer" and os.access(p, os.X_OK)]
+    if symbolizers and order["sanitizer"]:
+        variables[f"{SHORT_NAMES[order['sanitizer']].upper()}_SYMBOLIZER_PATH"] = str(symbolizers[0])
+    if runtime:
+        variables["RELGATE_SANITIZER_RUNTIME"] = runtime
+    return {name: value for name, value in variables.items() if name not in order["plan_variables"]}
+
+
+sys.exit(main())

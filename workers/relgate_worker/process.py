@@ -1,0 +1,56 @@
+"""The worker as a process: its signals, and its parent's death."""
+
+import contextlib
+import os
+import queue
+import select
+import signal
+import threading
+import time
+from collections.abc import Callable
+
+from relgate_worker.agent import Agent, Settings
+from relgate_worker.folder_lock import lock_folder
+
+_SHUT_DOWN_WITHIN_S = 45
+
+
+def run_worker(settings: Settings, parent_pid: int) -> None:
+    """Until a signal, or for an ephemeral worker the end of its parent."""
+    endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()  # safe in a handler
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # nohup
+            signal.signal(number, lambda *_: endings.put(None))
+
+    def end_after(work: Callable[[], None]) -> None:
+        try:
+            work()
+            endings.put(None)
+        except BaseException as error:
+            endings.put(error)
+
+    lock_folder(settings.data_dir)
+    agent = Agent(settings)
+    _in_background(lambda: end_after(agent.run))
+    if settings.ephemeral:
+        _in_background(lambda: end_after(lambda: _await_end_of(parent_pid)))
+    error = endings.get()
+    _in_background(agent.shut_down).join(_SHUT_DOWN_WITHIN_S)
+    if error:
+        raise error
+
+
+def _in_background(work: Callable[[], None]) -> threading.Thread:
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    return thread
+
+
+def _await_end_of(parent_pid: int) -> None:
+    """Not PR_SET_PDEATHSIG, which fires when the thread that started this process ends."""
+    with contextlib.suppress(OSError, AttributeError):  # needs Linux 5.3
+        poller = select.poll()
+        poller.register(os.pidfd_open(parent_pid))
+        poller.poll()
+    while os.getppid() == parent_pid:
+        time.sleep(0.2)

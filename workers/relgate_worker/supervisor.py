@@ -1,0 +1,181 @@
+"""The attempts that this host holds: one thread each, from the claim to the accepted report."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import structlog
+
+from relgate_worker.attempts.folder import ATTEMPT_ID, AttemptFolder
+from relgate_worker.attempts.host import Host
+from relgate_worker.attempts.runner import Runner
+from relgate_worker.cleanup import remove_tree
+from relgate_worker.containers import Container, attempts_with_containers
+from relgate_worker.courier import Courier
+from relgate_worker.deadline import StoppedError
+from relgate_worker.errors import ProblemError
+from relgate_worker.protocol.hosts import Health, Refusal
+from relgate_worker.protocol.jobs import Assignment
+from relgate_worker.protocol.message import Blame, Problem
+from relgate_worker.protocol.reports import Report
+from relgate_worker.server_client import ServerClient, ServerRefusalError
+
+_FINISH_WITHIN_S = 10
+
+log = structlog.get_logger()
+
+
+@dataclass
+class _Held:
+    thread: threading.Thread
+    saved: Assignment | None  # what an earlier process had launched
+    runner: Runner | None = None
+    must_stop: bool = False
+    is_reported: bool = False
+
+
+class Supervisor:
+    def __init__(self, host: Host, server: ServerClient, health: Callable[[], Health]) -> None:
+        self._host = host
+        self._server = server
+        self._health = health
+        self._lock = threading.Lock()
+        self._held: dict[str, _Held] = {}
+        self._closing = threading.Event()
+
+    def held(self) -> tuple[str, ...]:
+        with self._lock:
+            return tuple(name for name, held in self._held.items() if not held.is_reported)
+
+    def adopted_devices(self) -> set[str]:
+        with self._lock:
+            saved = [held.saved for held in self._held.values() if held.saved]
+        return {device for assignment in saved for device in assignment.devices}
+
+    def resume(self) -> None:
+        """Takes up what earlier processes recorded."""
+        for folder in sorted(self._host.attempts_dir.glob("*")):
+            self.start(folder.name)
+
+    def start(self, attempt: object) -> None:
+        """Returns at once. A repeated or forged id is harmless."""
+        if not (isinstance(attempt, str) and ATTEMPT_ID.fullmatch(attempt)):
+            log.warning("ignored a message that names no attempt")
+            return
+        folder = AttemptFolder(self._host.attempts_dir, attempt)
+        with self._lock:
+            if held := self._held.get(attempt):
+                job = held.runner.assignment.job if held.runner else None
+                log.info("ignored a duplicate start", attempt=attempt, job=job)
+            elif not self._closing.is_set():
+                thread = threading.Thread(target=self._carry, args=[attempt, folder], daemon=True)
+                self._held[attempt] = _Held(thread, folder.assignment.load())
+                thread.start()
+
+    def stop(self, attempt: str) -> None:
+        with self._lock:
+            if held := self._held.get(attempt):
+                held.must_stop = True
+                if held.runner:
+                    held.runner.stop()
+
+    def remove_orphans(self) -> None:
+        """Containers and staged inputs of this worker's that no held attempt accounts for."""
+        self._remove(self._leftovers() - set(self.held()))
+
+    def leave(self) -> None:
+        """Lets go of the attempts, for the next process to adopt."""
+        everything = self._close()
+        for runner in (held.runner for held in everything if held.runner):
+            runner.leave()
+        _join([held for held in everything if not (held.runner and held.runner.is_watching)])
+
+    def abandon(self) -> None:
+        """Ends the attempts, and leaves nothing of them."""
+        everything = self._close()
+        for runner in (held.runner for held in everything if held.runner):
+            runner.stop()
+        _join(everything)
+        self._remove(self._leftovers())
+        remove_tree(self._host.attempts_dir, self._host.docker)
+
+    def _close(self) -> list[_Held]:
+        with self._lock:
+            self._closing.set()
+            return list(self._held.values())
+
+    def _leftovers(self) -> set[str]:
+        host = self._host
+        return attempts_with_containers(host.docker, host.labels) | host.stager.holders()
+
+    def _remove(self, attempts: set[str]) -> None:
+        for attempt in sorted(attempts):
+            log.info("removing what an attempt left", attempt=attempt)
+            Container(self._host.docker, attempt).remove()
+            try:
+                self._host.clean_up(attempt)
+            except ProblemError as error:
+                log.warning("cannot clean up", attempt=attempt, why=str(error))
+
+    def _carry(self, attempt: str, folder: AttemptFolder) -> None:
+        structlog.contextvars.bind_contextvars(attempt=attempt)
+        with self._lock:
+            held = self._held[attempt]
+        try:
+            self._see_through(attempt, held, folder)
+        except StoppedError:
+            return  # it stays held, and on disk
+        except ServerRefusalError as refusal:
+            log.warning("dropped", reason=refusal.reason, why=str(refusal))
+        except Exception:
+            log.exception("dropped")
+        try:
+            if not held.is_reported and folder.state.exists():
+                Container(self._host.docker, attempt).remove()
+            held.is_reported = True
+            self._host.clean_up(attempt)
+        except (ProblemError, OSError) as error:
+            log.warning("cannot clean up", why=str(error))
+        finally:
+            with self._lock:
+                del self._held[attempt]
+
+    def _see_through(self, attempt: str, held: _Held, folder: AttemptFolder) -> None:
+        with contextlib.suppress(OSError):  # the runner reports it, and starts nothing
+            folder.create()
+        courier = Courier(self._server, attempt, self._health, self._closing)
+        assignment = held.saved or _claim(courier)
+        structlog.contextvars.bind_contextvars(
+            candidate=assignment.inputs.candidate, job=assignment.job
+        )
+        runner = Runner(self._host, assignment)
+        with self._lock:
+            if self._closing.is_set():
+                raise StoppedError
+            held.runner = runner
+            if held.must_stop:
+                runner.stop()
+        with courier.streaming(runner):
+            report = runner.run()
+        courier.deliver(runner, report)
+        held.is_reported = True
+        problems = [problem.message for problem in report.problems]
+        log.info("reported", exit_code=report.exit_code, problems=problems)
+
+
+def _claim(courier: Courier) -> Assignment:
+    try:
+        return courier.claim()
+    except ServerRefusalError as refusal:
+        if refusal.reason == Refusal.UPGRADE:  # claimed, and not understood
+            problem = Problem(blame=Blame.HOST, reason=refusal.reason, message=str(refusal))
+            courier.report(Report(problems=(problem,)))
+        raise
+
+
+def _join(attempts: list[_Held]) -> None:
+    give_up_at = time.monotonic() + _FINISH_WITHIN_S
+    for held in attempts:
+        held.thread.join(max(0, give_up_at - time.monotonic()))
