@@ -39,4 +39,4 @@ def run_job(tmp_path, docker, spec, inputs=None, *, devices=(), **host_fields):
         report = runner.run()
         return report, runner.log.read(0, runner.log.size).decode(errors="replace")
     finally:
-        runner.clean_up()
+        host.clean_up(runner.assignment.attempt)

@@ -109,6 +109,13 @@ def test_a_module_that_pytest_cannot_import_is_a_failure(tmp_path):
     assert statuses(cases_in(tmp_path)) == {"test_a": "failed"}
 
 
+def test_a_test_that_ends_pytest_with_exit_code_0_did_not_pass(tmp_path):
+    source = "import pytest\ndef test_a(): pass\ndef test_b(): pytest.exit('bye', returncode=0)"
+    (tmp_path / "test_a.py").write_text(source)
+    run(tmp_path, sys.executable, "-m", "pytest", "--junitxml=r.xml")
+    assert list(statuses(cases_in(tmp_path)).values()) == ["passed", "not-run"]
+
+
 def test_googletest_s_shards_report_the_tests_that_it_lists(tmp_path):
     (tmp_path / "t.cc").write_text(GOOGLETEST_SOURCE)
     subprocess.run(["g++", "t.cc", "-lgtest", "-lgtest_main", "-pthread"], cwd=tmp_path, check=True)
@@ -164,6 +171,7 @@ def test_what_ctest_could_not_start_is_not_a_skip(ctest_results):
     assert "wrong answer" in cases["fails.fails"].message
     assert "/no/such/program" in cases["missing.missing"].message
     assert "no GPU" in cases["skips.skips"].message
+    assert parse_listing(run(ctest_results.parent, "ctest", "-N")) == tuple(cases)
 
 
 def test_a_sanitizer_report_of_a_test_that_ctest_passed_is_found(ctest_results):
