@@ -1,0 +1,1 @@
+"""Measurements of relgate beside their baselines. Run with `python -m benchmarks`."""
