@@ -51,15 +51,21 @@ def test_a_sound_set_installs_runs_and_goes_without_a_trace(installer, build, in
 def test_faults_in_the_installed_files_are_each_named(installer, build, install_packages):
     build("demo-gfx942", files={"/opt/demo/lib/gfx942": FOLDER}, depends=["demo"])
     build("demo-gfx950", files={"/opt/demo/share/doc/demo-gfx950/changelog.Debian.gz": ""})
-    build("demo-all", files={}, depends=["demo-gfx942", "demo-gfx950"])
+    build("demo-all", files={}, depends=["demo-gfx942", "demo-gfx950", "demo-core-asan"])
+    # Unlike dpkg, rpm lets two packages own a file if its bytes are equal.
+    shared = {"/opt/demo/libx.so": "same"} if installer == "dnf" else {}
+    build("demo-core-asan", files={"/opt/demo/core": "", **shared})
     files = {
         **PROGRAM,
+        **shared,
         **{f"/opt/demo/bin/{name}": SCRIPT for name in ("owned", "open", "setuid")},
         "/opt/demo/lib/libaway.so": library("libaway.so"),
+        "/opt/demo/lib/libnear.so.1": compiled("", "-shared", needs="libaway.so"),
         "/opt/demo/plugins/plugin.so": compiled("", "-shared", needs="libaway.so"),
         "/opt/demo/lib/libgone.so": Link("libgone.so.1"),
     }
-    post = "cd /opt/demo/bin; chown 1000 owned; chmod o+w open; chmod u+s setuid; touch /etc/demo"
+    post = "cd /opt/demo/bin; chown 1000 owned; chmod o+w open; chmod u+s setuid"
+    post += "; touch /etc/demo; chmod 666 /etc/demo"
     build("demo", files=files, post=f"{post}\n{LINK_IF.format(tool='absent-tool')}")
 
     outcome = install_packages(installer, "demo-all", expect=["/usr/bin/demo"], version="2.0")
@@ -72,7 +78,12 @@ def test_faults_in_the_installed_files_are_each_named(installer, build, install_
     assert outcome.says("writable-path", "/opt/demo/bin/open", "0757")
     assert outcome.says("setuid-file", "/opt/demo/bin/setuid", "4755")
     assert outcome.says("leftover-file", "/etc/demo")
-    assert len([each for each in outcome.report.findings if each.severity == "error"]) == 8
+    assert outcome.says("writable-path", "/etc/demo", "0666")
+    assert outcome.says("unresolved-library", "libnear.so.1", "libaway.so")
+    assert outcome.says("wrong-variant", "wants demo-core, but demo-core-asan was installed")
+    assert outcome.says("file-conflict", "libx.so", "demo and demo-core-asan") == bool(shared)
+    errors = [each for each in outcome.report.findings if each.severity == "error"]
+    assert len(errors) == 11 + len(shared)
     assert outcome.says("undeclared-metapackage", "demo-all")
     assert outcome.says("library-off-path", "plugin.so", "libaway.so")
     assert outcome.says("broken-link", "libgone.so")
@@ -90,16 +101,6 @@ def test_two_packages_that_own_one_file_fail_together(installer, build, install_
     assert outcome.says("file-conflict", "/opt/demo/libx.so", "demo-a", "demo-b")
 
 
-@pytest.mark.parametrize("installer", ["dnf"])
-def test_rpms_may_not_share_a_file_even_with_equal_bytes(installer, build, install_packages):
-    build("demo-a", files={"/opt/demo/libx.so": "same"})
-    build("demo-b", files={"/opt/demo/libx.so": "same"})
-
-    outcome = install_packages(installer, uninstall=[])
-
-    assert outcome.says("file-conflict", "/opt/demo/libx.so", "demo-a", "demo-b")
-
-
 @each_format
 def test_a_dependency_that_only_a_neighbour_brings_fails_alone(installer, build, install_packages):
     build("demo", files=PROGRAM)
@@ -112,7 +113,7 @@ def test_a_dependency_that_only_a_neighbour_brings_fails_alone(installer, build,
     assert outcome.says("unresolved-library", "libanswer.so.1", "when only demo is installed")
 
 
-@every_installer
+@each_format
 def test_an_uninstall_that_leaves_a_package_fails(installer, build, install_packages):
     build("demo", files={}, depends=["demo-a", "demo-b"], summary="A metapackage")
     build("demo-a")
@@ -124,25 +125,25 @@ def test_an_uninstall_that_leaves_a_package_fails(installer, build, install_pack
     assert outcome.says("leftover-package", "demo-b", "/opt/demo/bin/demo-b")
 
 
-@every_installer
-def test_a_failing_install_script_fails(installer, build, install_packages):
+@pytest.mark.parametrize("installer", ["apt"])
+def test_a_failing_install_script_stops_apt(installer, build, install_packages):
     build("demo", post="exit 3")
 
-    outcome = install_packages(installer, "demo")
-
-    assert outcome.says("install-failed" if installer == "apt" else "script-failed", "demo", "3")
+    assert install_packages(installer, "demo").says("install-failed", "demo", "3")
 
 
 @every_installer
-def test_a_failing_removal_is_reported_even_after_a_failed_command(
+def test_failing_scripts_are_reported_even_after_a_failed_command(
     installer, build, install_packages
 ):
-    build("demo", preun="exit 3")
+    goes_on = installer != "apt"  # after a failed install script
+    build("demo", post="exit 4" if goes_on else None, preun="exit 3")
 
     outcome = install_packages(installer, "demo", commands=["exit 7"])
 
     assert outcome.report.exit_code == 7
-    assert outcome.errors == {"removal-failed", "leftover-package"}
+    assert outcome.errors - {"script-failed"} == {"removal-failed", "leftover-package"}
+    assert outcome.says("script-failed", "demo", "4") == goes_on
 
 
 @every_installer
@@ -161,22 +162,13 @@ def test_an_asan_candidate_must_get_its_asan_packages(installer, build, install_
     }
     build("demo-asan", files=files)
 
-    plain = install_packages(installer, "demo", **ASAN)
-    asan = install_packages(installer, "demo-asan", commands=["/opt/demo/bin/demo-asan"], **ASAN)
+    plain = install_packages(installer, "demo", uninstall=[], **ASAN)
+    asan = install_packages(installer, commands=["/opt/demo/bin/demo-asan"], **ASAN)
 
+    assert "relgate: removing" not in plain.log
     assert plain.says("wrong-variant", "wants demo-asan, but demo was installed")
     assert asan.is_clean
     assert asan.report.env["ASAN_SYMBOLIZER_PATH"] == "/opt/demo/llvm/bin/llvm-symbolizer"
-
-
-@pytest.mark.parametrize("installer", ["apt"])
-def test_a_release_candidate_must_not_get_asan_packages(installer, build, install_packages):
-    build("demo", depends=["demo-core-asan"])
-    build("demo-core-asan")
-
-    outcome = install_packages(installer, "demo")
-
-    assert outcome.says("wrong-variant", "wants demo-core, but demo-core-asan was installed")
 
 
 @every_installer

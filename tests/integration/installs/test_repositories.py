@@ -1,8 +1,8 @@
 """The candidate's own repositories, their signatures, and the image's repositories."""
 
+import platform
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -61,16 +61,25 @@ def test_a_signed_repository_passes_with_its_key_only(installer, signed, folder,
     as_saved_on_windows = "\ufeff" + (signed / "release.asc").read_text().replace("\n", "\r\n")
 
     expect = ["/opt/demo/bin/demo-libs"]
-    right = install_packages(installer, "demo", gpg_key=as_saved_on_windows, expect=expect)
+    right = install_packages(
+        installer,
+        "demo",
+        gpg_key=as_saved_on_windows,
+        expect=expect,
+        uninstall=["demo", "demo-libs"],
+    )
     wrong = install_packages(installer, "demo", gpg_key=(signed / "other.asc").read_text())
 
     assert right.is_clean
     assert wrong.errors == {"bad-signature"}
 
 
-@pytest.mark.parametrize("installer", ["dnf", "zypper"])
-def test_an_unsigned_rpm_fails_when_a_key_is_given(installer, signed, folder, install_packages):
-    package("rpm", folder, "demo")
+@every_installer
+def test_what_is_unsigned_fails_when_a_key_is_given(installer, signed, folder, install_packages):
+    if installer == "apt":
+        shutil.copytree(signed / "deb", folder / "deb", ignore=shutil.ignore_patterns("InRelease"))
+    else:
+        package("rpm", folder, "demo")
 
     outcome = install_packages(installer, "demo", gpg_key=(signed / "release.asc").read_text())
 
@@ -131,30 +140,33 @@ def test_a_mirror_that_is_down_blames_the_host(folder, install_packages, changed
     assert (problem.blame, problem.reason) == ("host", "index-unreachable")
 
 
-@pytest.fixture(scope="session")
-def debians_rocminfo():
-    """Debian's packages, and the dependencies that the built-in image lacks."""
+@pytest.fixture
+def debians_rocminfo(folder, tmp_path):
+    """Debian's packages, and the dependencies that the built-in image lacks, by the host's apt."""
+    if platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm":
+        pytest.skip("only a Debian 12 host's apt offers packages that suit the built-in image")
     others = "kmod libkmod2 pciutils libpci3 pci.ids libelf1 libnuma1"
     others += " libdrm2 libdrm-common libdrm-amdgpu1"
-    cache = Path.home() / ".cache/relgate-tests/rocminfo"
-    if not cache.is_dir():
-        partial = cache.with_suffix(".partial")
-        partial.mkdir(parents=True, exist_ok=True)
-        download = ["apt-get", "download", *ROCMINFO, *others.split()]
-        subprocess.run(download, cwd=partial, check=True)
-        partial.rename(cache)
-    return cache
+    download = ["download", *ROCMINFO, *others.split()]
+    if subprocess.run(["apt-get", *download], cwd=folder, check=False).returncode:
+        # The host's lists are absent or old, and are not the test's to change.
+        (tmp_path / "lists/partial").mkdir(parents=True)
+        apt = ["apt-get", f"-oDir::State::lists={tmp_path}/lists", f"-oDir::Cache={tmp_path}"]
+        subprocess.run([*apt, "update"], check=True)
+        subprocess.run([*apt, *download], cwd=folder, check=True)
 
 
-def test_debians_rocminfo_raises_no_alarm(debians_rocminfo, folder, install_packages):
-    shutil.copytree(debians_rocminfo, folder, dirs_exist_ok=True)
+@pytest.mark.usefixtures("debians_rocminfo")
+def test_debians_rocminfo_passes_with_its_libraries_only(folder, install_packages):
+    settings = {
+        "version": "5.2.3",
+        "expect": ["/usr/bin/rocminfo"],
+        "commands": ["ldd /usr/bin/rocminfo | grep 'libhsa-runtime64.so.1 => /'"],
+    }
 
-    outcome = install_packages(
-        "apt",
-        "rocminfo",
-        version="5.2.3",
-        expect=["/usr/bin/rocminfo"],
-        commands=["ldd /usr/bin/rocminfo | grep 'libhsa-runtime64.so.1 => /'"],
-    )
+    whole = install_packages("apt", "rocminfo", **settings)
+    next(folder.glob("libhsakmt1_*.deb")).unlink()
+    lacking = install_packages("apt", "rocminfo", **settings)
 
-    assert outcome.is_clean
+    assert whole.is_clean
+    assert lacking.says("install-failed", "libhsakmt1")

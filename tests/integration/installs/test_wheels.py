@@ -151,14 +151,18 @@ def test_the_index_cannot_stand_in_for_a_wheel_that_the_candidate_lacks(
     folder, index, install_wheels
 ):
     root, url = index
-    wheel(folder, "demo", requires=["demo-core==1.0"])
+    wheel(folder, "demo", requires=["demo-core==1.0", "demo-data"])
     wheel(root / "demo-core", "demo-core")
+    wheel(root / "demo-data", "demo-data", "0.8")
+    wheel(root / "demo-tools", "demo-tools", "0.9")
     wheel(root / "runner", "runner", "8.0")
 
-    outcome = install_wheels("demo", "runner", index=url, **ON_LOOPBACK)
+    outcome = install_wheels("demo", "demo-tools", "runner", index=url, **ON_LOOPBACK)
 
-    assert outcome.errors == {"missing-wheel"}
-    assert outcome.says("missing-wheel", "demo-core 1.0")
+    assert outcome.errors == {"missing-package"}
+    assert outcome.says("missing-package", "demo-core 1.0")
+    assert outcome.says("missing-package", "demo-tools 0.9")
+    assert outcome.says("not-in-candidate", "demo-data 0.8")
     assert outcome.says("not-in-candidate", "runner 8.0")
 
 
@@ -197,8 +201,14 @@ def test_faults_that_pip_lets_through_are_each_named(folder, install_wheels):
     wheel(folder, "typo", files={"typo/__init__.py": "undefined_name"})
     optional = {"opt/__init__.py": "", "opt/_gpu.so": extension("_gpu", needs="libcuda.so.1")}
     wheel(folder, "opt", files=optional)
+    lost = {
+        "lost/__init__.py": "",
+        "lost/_native.so": extension("_native", needs="libanswer.so.1"),
+        "lost/lib/libanswer.so.1": library("libanswer.so.1"),
+    }
+    wheel(folder, "lost", files=lost)
     (folder / "misnamed.whl").touch()
-    names = ["demo-stale", "hollow", "first", "second", "quits", "crashes", "typo", "opt"]
+    names = ["demo-stale", "hollow", "first", "second", "quits", "crashes", "typo", "opt", "lost"]
 
     outcome = install_wheels("demo[device-gfx950]", *names, expect=["bin/demo"])
 
@@ -209,6 +219,7 @@ def test_faults_that_pip_lets_through_are_each_named(folder, install_wheels):
     assert outcome.says("import-failed", "quits", "ended the interpreter")
     assert outcome.says("import-failed", "crashes", "signal 11")
     assert outcome.says("import-failed", "typo", "NameError")
+    assert outcome.says("import-failed", "lost._native", "libanswer.so.1")
     assert outcome.says("missing-path", "bin/demo")
     assert outcome.says("bad-package", "misnamed.whl")
     assert outcome.says("unloadable-extension", "opt._gpu", "libcuda.so.1")

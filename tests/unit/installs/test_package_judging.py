@@ -24,7 +24,9 @@ SOUND = {
     "statuses": "41ff\t0\t50\t/opt\n41ed\t0\t0\t/opt/demo\n81ed\t0\t0\t/opt/demo/tool",
     "removal": "0",
     "packages_removed": "bash\t5",
-    **dict.fromkeys(["broken_links", "missing_paths", "libraries", "instrumented", "left_paths"], ""),
+    **dict.fromkeys(
+        ["broken_links", "missing_paths", "libraries", "instrumented", "left_paths"], ""
+    ),
 }
 
 
@@ -136,6 +138,53 @@ def test_two_builds_of_one_version_fail(folder, judged):
 
 def test_an_installer_that_exits_0_and_installs_nothing_fails(judged):
     assert [each.rule for each in judged(packages_installed="bash\t5")] == ["install-failed"]
+
+
+def installed(**versions):
+    """The facts of a job in which `demo` came with other packages, and went without them."""
+    others = "".join(f"\n{name.replace('_', '-')}\t{each}" for name, each in versions.items())
+    return {key: SOUND[key] + others for key in ("packages_installed", "packages_removed")}
+
+
+@pytest.mark.parametrize(
+    ("others", "rules"),
+    [
+        ({"demo_libs": "1.0-1"}, ["missing-package"]),
+        ({"demo_libs": "0.9-1"}, ["not-in-candidate"]),
+        ({"zlib": "1.0-1"}, []),
+    ],
+)
+def test_a_mirror_cannot_stand_in_for_a_package_of_the_release(folder, judged, others, rules):
+    package("deb", folder, "demo", depends=["demo-libs | zlib"])
+
+    assert [each.rule for each in judged(**installed(**others))] == rules
+
+
+@pytest.mark.parametrize(
+    ("name", "rule"), [("demo-sdk", "missing-package"), ("cmake", "not-in-candidate")]
+)
+def test_only_a_stranger_in_the_set_may_come_from_a_mirror(job, tmp_path, name, rule):
+    write_facts(tmp_path, **SOUND | installed(**{name: "0.9-1"}), reset_0="0", install_0="0")
+    write_facts(tmp_path, libraries_0="")
+
+    assert [each.rule for each in native_package.inspect(*job("demo", name), tmp_path)] == [rule]
+
+
+@pytest.mark.parametrize(
+    ("version", "rules"),
+    [("1.0rc1", []), ("1.0", []), ("1.0rc2", ["wrong-version"]), ("1.1rc1", ["other-release"])],
+)
+def test_the_packages_of_an_earlier_release_candidate_fail(folder, judged, version, rules):
+    next(folder.iterdir()).unlink()
+    file = package("deb", folder, "demo", "1.0~pre1-7")
+
+    findings = judged(
+        {"version": version},
+        packages_installed="demo\t1.0~pre1-7",
+        origins=f"/relgate/parts/packages/{file.name}",
+    )
+
+    assert [each.rule for each in findings] == rules
 
 
 def test_a_full_disk_blames_the_host(judged):

@@ -7,7 +7,7 @@ from relgate_worker.errors import ProblemError
 from relgate_worker.kinds import wheel_install
 from relgate_worker.kinds.wheel_install.selection import is_version, select
 from relgate_worker.protocol.jobs import Kind
-from tests.support.installs import assignment, write_facts
+from tests.support.installs import ASAN, assignment, write_facts
 
 
 @pytest.fixture
@@ -147,6 +147,40 @@ def test_one_name_in_two_folders_needs_a_target_to_tell_them_apart(job, tmp_path
     findings = judged(job(files, "demo", target=target), tmp_path, ("demo", "1.0", files[1]))
 
     assert findings.keys() == rules
+
+
+@pytest.mark.parametrize(("settings", "build"), [({}, "1.0"), (ASAN, "1.0+asan")])
+def test_a_variant_gets_its_own_build_of_a_version(job, settings, build):
+    candidate = job([whl("demo"), whl("demo", "1.0+asan")], "demo", **settings)
+
+    assert [str(file.version) for file in select(candidate).projects["demo"]] == [build]
+
+
+@pytest.mark.parametrize(("settings", "rules"), [({}, {"wrong-variant"}), (ASAN, set())])
+def test_an_asan_build_passes_under_asan_only(job, tmp_path, settings, rules):
+    file = whl("demo", "1.0+asan")
+
+    findings = judged(job([file], "demo", **settings), tmp_path, ("demo", "1.0+asan", file))
+
+    assert findings.keys() == rules
+
+
+def test_an_asan_candidate_must_get_its_asan_project(job, tmp_path):
+    files = [whl("demo"), whl("demo_asan")]
+
+    plain = judged(job(files, "demo", **ASAN), tmp_path, ("demo", "1.0", files[0]))
+    asan = judged(job(files, **ASAN), tmp_path, ("demo-asan", "1.0", files[1]))
+
+    assert plain == {"wrong-variant": "the asan variant wants demo-asan, but demo was installed"}
+    assert not asan
+
+
+@pytest.mark.parametrize(("version", "rules"), [("1.0", {"ambiguous-file"}), ("7.15", set())])
+def test_a_version_that_fits_two_builds_fails(job, tmp_path, version, rules):
+    files = [whl("demo", "1.0+rocm10.1"), whl("demo", "1.0+rocm7.15")]
+    candidate = job(files, "demo", version=version)
+
+    assert judged(candidate, tmp_path, ("demo", "1.0+rocm7.15", files[1])).keys() == rules
 
 
 def test_an_sdist_that_pip_did_not_build_is_not_proven(job, tmp_path):

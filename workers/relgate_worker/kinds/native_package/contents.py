@@ -13,7 +13,10 @@ from relgate_worker.protocol.jobs import JobSpec
 from relgate_worker.protocol.reports import Finding
 
 # Packaging tools add these to a package that is otherwise empty.
-_BOILERPLATE = re.compile(r"/share/doc/[^/]+/(changelog[^/]*|copyright)$|/\.build-id/")
+_BOILERPLATE = re.compile(
+    r"/share/doc/[^/]+/(changelog|copyright|LICENSE)[^/]*$|/share/licenses/|/\.build-id/"
+)
+_SHARED_LIBRARY = re.compile(r"/lib(64|/[^/]+-linux-gnu)?/lib[^/]+\.so(\.[^/]+)?$")
 _DOCUMENTS = ("/usr/share/doc/", "/usr/share/man/")  # slim images leave them out
 
 
@@ -32,7 +35,7 @@ def check_contents(
     for path in facts.lines("broken-links"):
         if path in paths and not path.startswith(_DOCUMENTS):
             message = f"{path} of {paths[path]} is a link to nothing"
-            yield finding("broken-link", system.ours[paths[path]], path, message)
+            yield finding("broken-link", system.ours.get(paths[path], ""), path, message)
     if facts.lines("instrumented") == ["no"]:
         message = f"no ELF file of {named} was built with the {spec.variant} variant's sanitizer"
         yield finding("not-instrumented", "", "", message)
@@ -48,7 +51,8 @@ def unresolved_libraries(
         if not arrow:
             message = f"{path} of {name} cannot be loaded {where}: {complaint}"
         # A plug-in may count on its program to have loaded the library, or to lend it an RPATH.
-        if shipped == "yes" and ".so" in PurePosixPath(path).suffixes:
+        is_plugin = ".so" in PurePosixPath(path).suffixes and not _SHARED_LIBRARY.search(path)
+        if shipped == "yes" and is_plugin:
             yield finding("library-off-path", file_name, path, f"{message}, though it is installed")
         else:
             yield finding("unresolved-library", file_name, path, message)
@@ -89,7 +93,7 @@ def _permissions(system: System, paths: dict[str, str]) -> Iterator[Finding]:
     for path, name in paths.items():
         if path not in system.statuses:
             continue
-        (mode, uid, gid), file_name = system.statuses[path], system.ours[name]
+        (mode, uid, gid), file_name = system.statuses[path], system.ours.get(name, "")
         octal = f"{stat.S_IMODE(mode):04o}"
         if uid or gid:
             message = f"{path} of {name} belongs to {uid}:{gid}, not to root"

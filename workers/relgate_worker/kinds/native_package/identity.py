@@ -4,25 +4,27 @@ import re
 from collections.abc import Iterator
 
 from relgate_worker.kinds.install_facts import finding, listed
+from relgate_worker.kinds.install_names import extends_one_of, family, wrong_variants
 from relgate_worker.kinds.native_package.rpm import Rpm
-from relgate_worker.kinds.native_package.selection import PackageFile, Selection, likeness
+from relgate_worker.kinds.native_package.selection import (
+    PackageFile,
+    Selection,
+    is_other_prerelease,
+    likeness,
+    promised_version,
+)
 from relgate_worker.kinds.native_package.system import System
 from relgate_worker.protocol.jobs import JobSpec
 from relgate_worker.protocol.reports import Finding
-
-_SANITIZER_SUFFIX = re.compile(r"-(?:a|t|ub)san(?![a-z])")
 
 
 def check_identity(
     spec: JobSpec, selection: Selection, system: System, origins: set[str]
 ) -> Iterator[Finding]:
     """`origins` holds the paths of the DEBs that apt unpacked, or the installed RPMs' digests."""
-    yield from _variants(spec, selection, system)
+    yield from wrong_variants(system.ours, {*selection.files, *selection.wanted}, spec)
     for name in selection.wanted:
-        if name not in selection.files:
-            message = f"{name} is in the install set, but the candidate has no file of it"
-            yield finding("not-in-candidate", "", name, message)
-        elif name not in system.ours:
+        if name in selection.files and name not in system.ours:
             file_name = selection.files[name][0].path.name
             message = (
                 f"{name} ({file_name}) is not installed, though the installer reported no error"
@@ -30,15 +32,37 @@ def check_identity(
             yield finding("install-failed", file_name, name, message)
     for name in system.ours:
         yield from _provenance(system.versions[name], selection.files[name], origins)
+    yield from _taken_elsewhere(selection, system)
+    yield from _releases(spec, [selection.files[name][0] for name in system.ours])
 
-    files = [file for name in system.ours for file in selection.files[name]]
-    if files and re.match(r"v?\d", spec.version) and not any(likeness(f, spec) for f in files):
-        package = files[0].package
-        message = (
-            f"no installed package has the release number of the candidate, {spec.version}; "
-            f"{package.name} is {package.version}"
-        )
-        yield finding("other-release", files[0].path.name, package.name, message)
+
+def _taken_elsewhere(selection: Selection, system: System) -> Iterator[Finding]:
+    """The image, or its repositories, may supply a package that the candidate forgot."""
+    needs = {need for name in system.ours for need in selection.files[name][0].package.needs}
+    builds = {(family(name), system.versions[name]) for name in system.ours}
+    for name in sorted({*selection.wanted, *(needs & system.versions.keys())}):
+        if name in selection.files:
+            continue
+        version = system.versions.get(name, "(another package provides it)")
+        is_named, is_kin = name in selection.wanted, extends_one_of(name, system.ours)
+        message = f"{name} {version} was used, but the candidate has no file of it"
+        if (family(name), version) in builds or (is_named and is_kin):
+            yield finding("missing-package", "", name, message)
+        elif is_named or is_kin:
+            yield finding("not-in-candidate", "", name, message)
+
+
+def _releases(spec: JobSpec, files: list[PackageFile]) -> Iterator[Finding]:
+    """Packages of another family, such as bundled libraries, have versions of their own."""
+    families = {family(file.package.name) for file in files if likeness(file, spec)}
+    for file in files:
+        name, promised = file.package.name, promised_version(file, spec)
+        message = f"{name} is version {file.package.version}, but the candidate's is {promised}"
+        is_ours = not families or family(name) in families
+        if is_other_prerelease(file, spec):
+            yield finding("wrong-version", file.path.name, name, message)
+        elif is_ours and re.match(r"v?\d", promised) and not likeness(file, spec):
+            yield finding("other-release", file.path.name, name, message)
 
 
 def _provenance(version: str, files: list[PackageFile], origins: set[str]) -> Iterator[Finding]:
@@ -64,19 +88,3 @@ def _provenance(version: str, files: list[PackageFile], origins: set[str]) -> It
 def _marks(file: PackageFile) -> frozenset[str]:
     package = file.package
     return package.header_digests if isinstance(package, Rpm) else frozenset([str(file.path)])
-
-
-def _variants(spec: JobSpec, selection: Selection, system: System) -> Iterator[Finding]:
-    """A sanitizer's package may stand beside the plain one, but must not be left out for it."""
-    suffix = spec.variant_suffix
-    known = {*selection.files, *selection.wanted}
-    twins = {name.replace(suffix, "", 1): name for name in known if suffix and suffix in name}
-    for name, file_name in system.ours.items():
-        if name in twins and twins[name] not in system.versions:
-            wanted = twins[name]
-        elif not spec.sanitizer and not suffix and _SANITIZER_SUFFIX.search(name):
-            wanted = _SANITIZER_SUFFIX.sub("", name)
-        else:
-            continue
-        message = f"the {spec.variant} variant wants {wanted}, but {name} was installed"
-        yield finding("wrong-variant", file_name, name, message)

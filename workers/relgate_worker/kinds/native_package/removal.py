@@ -1,20 +1,12 @@
 """Compares the system before the install with the system after the removal."""
 
 import posixpath
-import re
 from collections.abc import Iterator
 
 from relgate_worker.kinds.install_facts import Facts, finding, listed
-from relgate_worker.kinds.native_package.system import System, read_versions
+from relgate_worker.kinds.native_package.system import BOOKKEEPING, System, read_versions
 from relgate_worker.kinds.native_package.transactions import Transaction
 from relgate_worker.protocol.reports import Finding
-
-# What package managers and the system's own triggers keep, whichever package comes and goes.
-_BOOKKEEPING = re.compile(
-    r"/var/(cache|log|backups|lib/(apt|dpkg|rpm|dnf|zypp|systemd|ucf))/|/usr/lib/sysimage/"
-    r"|/etc/(dnf|zypp)/|/etc/[^/]+-$|/etc/\.pwd\.lock$|/root/\.|/usr/share/(mime/|info/dir)"
-    r"|.*[./]cache$"
-)
 
 
 def check_removal(system: System, facts: Facts) -> Iterator[Finding]:
@@ -43,16 +35,14 @@ def check_removal(system: System, facts: Facts) -> Iterator[Finding]:
 def _leftover_files(system: System, left: dict[str, str]) -> Iterator[Finding]:
     """`left` maps each path to where it links, if it is a link."""
     ours = system.our_paths()
-    came_alone = system.versions.keys() - system.before <= system.ours.keys()
     strays = []
     for path in left:
         name = next((ours[step] for step in _link_chain(path, left) if step in ours), None)
-        if _BOOKKEEPING.match(path):
+        if BOOKKEEPING.match(path):
             continue
-        if name or came_alone:
-            maker = name or listed(list(system.ours))
-            message = f"{path} is left after removing {maker}"
-            yield finding("leftover-file", system.ours.get(maker, ""), path, message)
+        if name:
+            message = f"{path} is left after removing {name}"
+            yield finding("leftover-file", system.ours.get(name, ""), path, message)
         elif "/__pycache__/" not in path:
             strays.append(path)
     if strays:

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from relgate_worker.errors import ProblemError
 from relgate_worker.kinds.install_facts import listed
+from relgate_worker.kinds.install_names import of_variant
 from relgate_worker.kinds.native_package.deb import read_deb
 from relgate_worker.kinds.native_package.package import NAME, Package, UnreadableError
 from relgate_worker.kinds.native_package.rpm import read_rpm
@@ -72,7 +73,7 @@ def select(assignment: Assignment, parts: Mapping[str, Path]) -> Selection:
         message = f"the candidate has no usable .{file_format} file{where}{damage}"
         raise ProblemError(Blame.CANDIDATE, "no-packages", message)
 
-    wanted = tuple(dict.fromkeys(spec.install.packages or sorted(held)))
+    wanted = tuple(dict.fromkeys(spec.install.packages or of_variant(held, spec)))
     if held.keys().isdisjoint(wanted):
         stems = tuple(name.replace(spec.variant_suffix, "") for name in wanted)
         nearest_first = sorted(held, key=lambda name: (name not in stems, name))
@@ -96,7 +97,7 @@ def likeness(file: PackageFile, spec: JobSpec) -> int:
     0: another release. 1: the same numbers, as `7.1.0~20251101-9` has for `7.1.0a20251101`.
     2: also what follows them, as in `7.1.0~pre1-9` for `7.1.0rc1`. 3: the package's release too.
     """
-    promised = _words(spec.install.part_versions.get(file.part, spec.version))
+    promised = _words(promised_version(file, spec))
     version = file.package.version.rpartition(":")[2]
     upstream = _words(version.rpartition("-")[0] or version)
     if promised == _words(version):
@@ -104,6 +105,18 @@ def likeness(file: PackageFile, spec: JobSpec) -> int:
     if promised == upstream:
         return 2
     return int(promised[0] == upstream[0])
+
+
+def promised_version(file: PackageFile, spec: JobSpec) -> str:
+    return spec.install.part_versions.get(file.part, spec.version)
+
+
+def is_other_prerelease(file: PackageFile, spec: JobSpec) -> bool:
+    """`7.1.0~pre1-9` is not `7.1.0rc2`, however freely packages spell their versions."""
+    numbers, words = _words(promised_version(file, spec))
+    its_numbers, its_words = _words(file.package.version.rpartition(":")[2])
+    both_prereleases = numbers == its_numbers and words[:1] == its_words[:1] == ["rc"]
+    return both_prereleases and words[1:2] != its_words[1:2]
 
 
 def _words(version: str) -> tuple[str, list[str]]:

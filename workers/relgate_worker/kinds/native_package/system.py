@@ -1,13 +1,21 @@
 """The container's packages and paths, as the script saw them once the set was installed."""
 
+import re
 import stat
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import NamedTuple, Self
 
-from relgate_worker.kinds.install_facts import Facts, incomplete
+from relgate_worker.kinds.install_facts import Facts, incomplete, listed
 from relgate_worker.kinds.native_package.selection import Selection
+
+# What package managers and the system's own triggers keep, whichever package comes and goes.
+BOOKKEEPING = re.compile(
+    r"/var/(cache|log|backups|lib/(apt|dpkg|rpm|dnf|zypp|systemd|ucf))/|/usr/lib/sysimage/"
+    r"|/etc/(dnf|zypp)/|/etc/[^/]+-$|/etc/\.pwd\.lock$|/root/\.|/usr/share/(mime/|info/dir)"
+    r"|.*[./]cache$"
+)
 
 
 class PathStatus(NamedTuple):
@@ -65,6 +73,7 @@ class System:
         """Each path of the candidate's, with its package.
 
         Those are the files of its packages, their new folders, and what their scripts put there.
+        If no other package came with them, it is every new path.
         """
         theirs = {p for name, paths in self.owned.items() if name not in self.ours for p in paths}
         found = {
@@ -73,9 +82,12 @@ class System:
             for path in self.owned.get(name, [])
             if not self.is_folder(path) or (path in self.new_paths and path not in theirs)
         }
+        came_alone = self.versions.keys() - self.before <= self.ours.keys()
         for path in sorted(self.new_paths - theirs - found.keys()):
             if (parent := str(PurePosixPath(path).parent)) in found:
                 found[path] = found[parent]
+            elif came_alone and not BOOKKEEPING.match(path):
+                found[path] = listed(list(self.ours))
         return found
 
 

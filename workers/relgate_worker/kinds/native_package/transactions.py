@@ -103,5 +103,5 @@ def failed_install(
         yield finding("bad-signature", "", "", message)
         return
     lacks = not has_network and re.search("not installable|nothing provides", install.output)
-    hint = " (the job has no network for other dependencies)" if lacks else ""
+    hint = " (other dependencies need `container: {network: bridge}`)" if lacks else ""
     yield finding("install-failed", "", "", f"could not install {what}{hint}: {install.cause}")

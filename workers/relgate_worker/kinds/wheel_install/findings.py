@@ -13,13 +13,12 @@ from relgate_worker.kinds.install_facts import (
     one_line,
     require_disk_space,
 )
-from relgate_worker.kinds.wheel_install.records import Checks, Install, Installed
+from relgate_worker.kinds.wheel_install.identity import check_identity
+from relgate_worker.kinds.wheel_install.records import Checks, Install
 from relgate_worker.kinds.wheel_install.selection import (
     Distribution,
     Selection,
-    is_version,
     nothing_selected,
-    promised_version,
 )
 from relgate_worker.protocol.jobs import JobSpec
 from relgate_worker.protocol.message import Blame
@@ -52,12 +51,9 @@ def judge(spec: JobSpec, selection: Selection, facts: Facts) -> list[Finding]:
         raise nothing_selected(selection.requirements, sorted(selection.projects))
     files = {str(file.path): file for files in selection.projects.values() for file in files}
     origins = {each.project: files[each.file] for each in ours if each.file in files}
-    for each in ours:
-        findings += _provenance(each, origins.get(each.project), selection, install)
     return [
         *findings,
-        *_stale_versions(spec, selection, list(origins.values())),
-        *_taken_elsewhere(spec, selection, checks),
+        *check_identity(spec, selection, install, checks, origins),
         *_unknown_extras(install, origins),
         *_failed_checks(spec, checks, origins),
     ]
@@ -93,70 +89,6 @@ def _failed_install(spec: JobSpec, selection: Selection, install: Install) -> Fi
         hint = f" (no file of {project} suits it: {names})"
     message = f"pip could not install {wanted} on Python {install.python}{hint}: {cause}"
     return finding("install-failed", "", "", message)
-
-
-def _provenance(
-    installed: Installed, origin: Distribution | None, selection: Selection, install: Install
-) -> Iterator[Finding]:
-    """Proof that what was installed is the candidate's file."""
-    project, held = installed.project, selection.projects[installed.project]
-    if origin is None:
-        versions = listed(sorted({str(file.version) for file in held}))
-        message = f"{project} {installed.version} was installed, but the candidate's is {versions}"
-        yield finding("wrong-version", held[0].path.name, project, message)
-        return
-
-    name = origin.path.name
-    twins = [file for file in held if file.path.name == name]
-    if len({file.sha256 for file in twins}) > 1:
-        places = listed(["/".join(file.path.parts[3:]) for file in twins])
-        yield finding("ambiguous-file", name, project, f"{places} have one name and other bytes")
-    # A wheel is proven by its content. What an sdist builds can only be traced to its file.
-    if not origin.tags and not any(f"links/{name}" in line for line in install.notices):
-        yield finding("wrong-file", name, project, f"pip did not build {project} from {name}")
-    for path, writer in installed.differing.items():
-        if writer:
-            yield finding("file-conflict", name, path, f"{writer} overwrote {path} of {name}")
-        else:
-            yield finding("wrong-file", name, path, f"the installed {path} is not that of {name}")
-    if installed.is_empty:
-        yield finding("empty-package", name, project, f"{name} holds no file and requires nothing")
-
-
-def _stale_versions(
-    spec: JobSpec, selection: Selection, origins: list[Distribution]
-) -> Iterator[Finding]:
-    """A part may also hold other projects, with versions of their own, such as its dependencies."""
-    for file in origins:
-        promised = promised_version(file.part, spec)
-        if promised is None or is_version(file.version, promised):
-            continue
-        current = [o for o in origins if o.part == file.part and is_version(o.version, promised)]
-        if not current or _family(file.project) in _families_at(promised, selection):
-            name = file.path.name
-            message = f"{name} is version {file.version}, but the candidate's is {promised}"
-            yield finding("wrong-version", name, file.project, message)
-
-
-def _taken_elsewhere(spec: JobSpec, selection: Selection, checks: Checks) -> Iterator[Finding]:
-    named = {canonicalize_name(wanted.name) for wanted in selection.requirements}
-    families = _families_at(spec.version, selection)
-    versions = {
-        str(file.version)
-        for files in selection.projects.values()
-        for file in files
-        if is_version(file.version, spec.version)
-    }
-    for each in checks.installed:
-        if each.project in selection.projects:
-            continue
-        message = (
-            f"{each.project} {each.version} was installed, but the candidate has no file of it"
-        )
-        if each.version in versions and _family(each.project) in families:
-            yield finding("missing-wheel", "", each.project, message)
-        elif each.project in named:
-            yield finding("not-in-candidate", "", each.project, message)
 
 
 def _unknown_extras(install: Install, origins: dict[str, Distribution]) -> Iterator[Finding]:
@@ -195,16 +127,3 @@ def _failed_checks(
             f"no ELF file of {installed} was built with the {spec.variant} variant's sanitizer"
         )
         yield finding("not-instrumented", "", "", message)
-
-
-def _family(project: str) -> str:
-    """`rocm` and `rocm-sdk-core` are released together."""
-    return project.partition("-")[0]
-
-
-def _families_at(version: str, selection: Selection) -> set[str]:
-    return {
-        _family(project)
-        for project, files in selection.projects.items()
-        if any(is_version(file.version, version) for file in files)
-    }

@@ -12,11 +12,13 @@ from packaging.version import InvalidVersion, Version
 
 from relgate_worker.errors import ProblemError
 from relgate_worker.kinds.install_facts import listed
+from relgate_worker.kinds.install_names import of_variant, variant_label
 from relgate_worker.protocol.inputs import WHEELS, Part
 from relgate_worker.protocol.jobs import PARTS_DIR, Assignment, JobSpec
 from relgate_worker.protocol.message import Blame
 
 _INDEX_PAGES = (".html", ".htm", ".json", ".metadata")
+_SANITIZER_LABEL = re.compile(r"(?<![a-z])(?:a|t|ub)san(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,12 @@ class Distribution:
     @property
     def for_linux(self) -> bool:
         return not self.tags or any("linux" in tag or tag.endswith("-any") for tag in self.tags)
+
+    @property
+    def sanitizer_label(self) -> str:
+        """`asan` for `1.0+asan`; empty if the version names no sanitizer."""
+        found = _SANITIZER_LABEL.search(self.version.local or "")
+        return found[0] if found else ""
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,7 @@ def select(assignment: Assignment) -> Selection:
         raise _no_wheels("the candidate", misnamed)
 
     projects = {name: _for_target(_of_version(files, spec), spec) for name, files in held.items()}
-    everything = [name for name in sorted(projects) if any(f.for_linux for f in projects[name])]
+    everything = of_variant([n for n in projects if any(f.for_linux for f in projects[n])], spec)
     requirements = tuple(map(_requirement, spec.install.packages or everything))
     ours = [wanted for wanted in requirements if canonicalize_name(wanted.name) in projects]
     if not ours:
@@ -115,8 +123,10 @@ def _distributions(part: Part, misnamed: list[str]) -> Iterator[Distribution]:
 def _of_version(files: list[Distribution], spec: JobSpec) -> list[Distribution]:
     """An index may keep other builds beside the candidate's, and pip may prefer those."""
     promised = [(file, promised_version(file.part, spec) or spec.version) for file in files]
-    exact = [file for file, version in promised if file.version == _parsed(version)]
-    return exact or [f for f, version in promised if is_version(f.version, version)] or files
+    builds = [(file, version) for file, version in promised if is_version(file.version, version)]
+    builds = [b for b in builds if b[0].sanitizer_label == variant_label(spec)] or builds
+    exact = [file for file, version in builds if file.version == _parsed(version)]
+    return exact or [file for file, _ in builds] or files
 
 
 def _for_target(files: list[Distribution], spec: JobSpec) -> list[Distribution]:

@@ -6,7 +6,14 @@ import os
 import sys
 from pathlib import Path
 
-from .binaries import SHORT_NAMES, instrumented, is_elf, preload_list, runtime_for, without_library_path
+from .binaries import (
+    SHORT_NAMES,
+    instrumented,
+    is_elf,
+    preload_list,
+    runtime_for,
+    without_library_path,
+)
 from .environment import Venv
 from .imports import check_imports
 from .installing import broken_requirements, install, usable_files
@@ -22,7 +29,9 @@ def main() -> int:
     if not install(venv, order, files):
         return 1
 
-    projects = [each for each in installed_projects(venv) if (each.name, each.version) not in seeded]
+    projects = [
+        each for each in installed_projects(venv) if (each.name, each.version) not in seeded
+    ]
     ours = [project for project in projects if project.name in files]
     installed = [describe(each, files.get(each.name, []), projects, venv) for each in projects]
     variables = {"VIRTUAL_ENV": str(venv.root), "PATH": f"{venv.root}/bin:{os.environ['PATH']}"}
@@ -41,12 +50,13 @@ def main() -> int:
         # Python itself is not instrumented, and leaves memory unfreed when it exits.
         env["LD_PRELOAD"] = preload_list(runtime)
         env["ASAN_OPTIONS"] = f"{env.get('ASAN_OPTIONS', '')}:detect_leaks=0"
+    shipped = {Path(path).name for each in ours for path in each.paths}
     record(
         "checks",
         {
             "installed": installed,
             "broken_requirements": broken_requirements(venv),
-            "imports": [fact for each in ours for fact in check_imports(each, venv, env)],
+            "imports": [fact for each in ours for fact in check_imports(each, shipped, venv, env)],
             "missing_paths": [path for path in order["expect"] if not (venv.root / path).exists()],
             "uninstrumented": uninstrumented,
         },
@@ -59,7 +69,9 @@ def _sanitizer_variables(order: Order, paths: list[Path], runtime: str | None) -
     variables = {}
     symbolizers = [p for p in paths if p.name == "llvm-symbolizer" and os.access(p, os.X_OK)]
     if symbolizers and order["sanitizer"]:
-        variables[f"{SHORT_NAMES[order['sanitizer']].upper()}_SYMBOLIZER_PATH"] = str(symbolizers[0])
+        variables[f"{SHORT_NAMES[order['sanitizer']].upper()}_SYMBOLIZER_PATH"] = str(
+            symbolizers[0]
+        )
     if runtime:
         variables["RELGATE_SANITIZER_RUNTIME"] = runtime
     return {name: value for name, value in variables.items() if name not in order["plan_variables"]}

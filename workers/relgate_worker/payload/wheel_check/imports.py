@@ -24,7 +24,10 @@ _IMPORT = (
 )
 
 
-def check_imports(project: Project, venv: Venv, env: dict[str, str]) -> Iterator[dict[str, Any]]:
+def check_imports(
+    project: Project, shipped: set[str], venv: Venv, env: dict[str, str]
+) -> Iterator[dict[str, Any]]:
+    """`shipped` holds the names of the files that the candidate installed."""
     modules = dict(_modules(project.paths, venv.site))
     entries = _entry_modules(modules)
     errors = {module: _import(module, venv, env) for module in entries}
@@ -36,14 +39,18 @@ def check_imports(project: Project, venv: Venv, env: dict[str, str]) -> Iterator
         return
 
     # An extension that its package loads late. The package may load the libraries first, so
-    # only an import can tell; and it may be optional, unless LD_LIBRARY_PATH is what saves it.
+    # only an import can tell; and it may be optional, unless the libraries are at hand.
     for module, file in modules.items():
         if module in entries or file.suffix != ".so":
             continue
-        if None in libraries(file, without_library_path()).values():
-            saved = None not in libraries(file, dict(os.environ)).values()
+        if missing := _missing_libraries(file, without_library_path()):
+            at_hand = missing <= shipped or _missing_libraries(file, dict(os.environ)) <= shipped
             error = _import(module, venv, env)
-            yield {"module": module, "project": project.name, "required": saved, "error": error}
+            yield {"module": module, "project": project.name, "required": at_hand, "error": error}
+
+
+def _missing_libraries(file: Path, env: dict[str, str]) -> set[str]:
+    return {name for name, path in libraries(file, env).items() if path is None}
 
 
 def _modules(paths: list[str], site: Path) -> Iterator[tuple[str, Path]]:
