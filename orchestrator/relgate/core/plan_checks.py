@@ -19,7 +19,7 @@ _INSTALLS = {Kind.WHEEL_INSTALL, Kind.NATIVE_PACKAGE}
 _IN_CONTAINERS = {Kind.GPU_TEST, *_INSTALLS}
 _KINDS_BY_KEY = {
     "install": _INSTALLS,
-    "expect": {Kind.ARTIFACT_STRUCTURE, Kind.NATIVE_PACKAGE},
+    "expect": {Kind.ARTIFACT_STRUCTURE, *_INSTALLS},
     "rules": {Kind.ARTIFACT_STRUCTURE, *_INSTALLS},
     **{key: {Kind.WHEEL_INSTALL} for key in ("python", "index")},
     **{
