@@ -27,7 +27,9 @@ class Site:
         file.write_bytes(content.encode() if isinstance(content, str) else content)
 
     def gets(self, path):
-        return [headers for method, asked, headers in self.requests if (method, asked) == ("GET", path)]
+        return [
+            headers for method, asked, headers in self.requests if (method, asked) == ("GET", path)
+        ]
 
 
 class _Handler(SimpleHTTPRequestHandler):

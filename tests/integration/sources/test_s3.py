@@ -2,43 +2,34 @@
 
 import os
 import re
-import shutil
 import subprocess
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
-from relgate_worker.deadline import Deadline
 from relgate_worker.sources import s3, transfer
 from relgate_worker.sources.locations import AllowList
-from relgate_worker.staging.locks import locked
 from tests.support.sources import pin, problem, read, sha256
+from tests.support.tools import tool
 from tests.support.web_server import serve
 
 ARCHIVE = "blas_lib_gfx942:xnack+.tar.zst"
 ACCESS_KEY, SECRET_KEY = "test-access-key", "test-secret-key"
 
 
-@pytest.fixture(scope="module")
-def rclone():
-    """Debian 12's rclone is too old to serve S3."""
-    prefix = Path.home() / ".cache/relgate-tests/rclone"
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with locked(prefix.with_suffix(".lock"), Deadline()):
-        if not (prefix / "bin/rclone").exists():
-            if not shutil.which("micromamba"):
-                stop = pytest.fail if os.environ.get("CI") else pytest.skip
-                stop("micromamba is needed to install an S3 server")
-            create = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge"]
-            subprocess.run([*create, "rclone>=1.68"], check=True)
-    return prefix / "bin/rclone"
-
-
 @contextmanager
-def s3_server(rclone, folder, *options):
-    command = [rclone, "serve", "s3", "--addr=127.0.0.1:0", "--dir-cache-time=0", "--config="]
-    with subprocess.Popen([*command, *options, folder], stderr=subprocess.PIPE, text=True) as server:
+def s3_server(folder, *options):
+    command = [
+        tool("rclone"),
+        "serve",
+        "s3",
+        "--addr=127.0.0.1:0",
+        "--dir-cache-time=0",
+        "--config=",
+    ]
+    with subprocess.Popen(
+        [*command, *options, folder], stderr=subprocess.PIPE, text=True
+    ) as server:
         try:
             urls = (re.search(r"http://127\.0\.0\.1:\d+", line) for line in server.stderr)
             yield next(filter(None, urls))[0]
@@ -64,14 +55,14 @@ def store(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def public(rclone, store):
-    with s3_server(rclone, store) as url:
+def public(store):
+    with s3_server(store) as url:
         yield url
 
 
 @pytest.fixture(scope="module")
-def private(rclone, store):
-    with s3_server(rclone, store, f"--auth-key={ACCESS_KEY},{SECRET_KEY}") as url:
+def private(store):
+    with s3_server(store, f"--auth-key={ACCESS_KEY},{SECRET_KEY}") as url:
         yield url
 
 

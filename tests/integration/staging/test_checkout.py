@@ -1,4 +1,3 @@
-import os
 import subprocess
 
 import pytest
@@ -113,4 +112,4 @@ def test_a_missing_or_private_repository_is_named_without_a_prompt(check_out, or
 def test_the_callers_own_repository_is_left_alone(check_out, origin, tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_DIR", str(tmp_path / "callers"))
     assert (check_out(*origin) / "file").read_text() == "wanted"
-    assert "callers" not in os.listdir(tmp_path)
+    assert "callers" not in [path.name for path in tmp_path.iterdir()]

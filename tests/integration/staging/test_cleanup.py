@@ -31,13 +31,13 @@ def test_an_unprivileged_worker_removes_what_a_container_wrote(run, tmp_path):
     run([Mount(ARTIFACTS_DIR, str(folder), type="bind")], script, user="4242")
     command = [*(() if os.geteuid() else WITHOUT_PRIVILEGE), sys.executable, "-c", REMOVE, folder]
     assert subprocess.check_output(command, text=True) == "cleanup-failed\n"
-    assert os.listdir(tmp_path) == ["kept"]
+    assert [path.name for path in tmp_path.iterdir()] == ["kept"]
 
 
 def test_a_very_deep_tree_is_removed(tmp_path):
     subprocess.run(["mkdir", "-p", "a/" * 1500], cwd=tmp_path, check=True)
     remove_tree(tmp_path / "a", None)
-    assert os.listdir(tmp_path) == []
+    assert [path.name for path in tmp_path.iterdir()] == []
 
 
 def test_a_link_is_removed_and_its_target_kept(tmp_path):

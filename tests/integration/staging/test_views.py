@@ -8,6 +8,7 @@ from relgate_worker.deadline import Deadline
 from relgate_worker.protocol.inputs import Inputs
 from relgate_worker.staging import Stager
 from tests.support.archives import write_archive
+from tests.support.jobs import job_spec, run_job
 from tests.support.sources import archives_at, pin_part, problem
 
 CHANGE_EVERYTHING = """
@@ -102,3 +103,16 @@ def test_a_full_disk_first_loses_what_is_unused(mount, tmp_path):
     for inputs in (old, new):
         stager.prefetch(inputs, Deadline())
     assert stager.staged_keys() == (new.key,)
+
+
+@pytest.mark.parametrize(("size_bytes", "fits"), [(5 * 10**6, False), (10**5, True)])
+def test_a_job_whose_tree_outgrows_the_data_folder_reports_a_host_fault(
+    docker_client, mount, tmp_path, size_bytes, fits
+):
+    disk = mount("tmpfs", "size=1000000")
+    archive = write_archive(tmp_path / "rc", "a_lib_generic.tar.zst", {"a": b"x" * size_bytes})
+    spec = job_spec('test -s "$RELGATE_ARTIFACTS/a"')
+    report, _ = run_job(disk, docker_client, spec, archives_at(archive))
+    faults = [(problem.blame, problem.reason) for problem in report.problems]
+    assert (report.exit_code, faults) == ((0, []) if fits else (None, [("host", "disk-full")]))
+    assert all("MB free of 1.0 MB" in problem.message for problem in report.problems)

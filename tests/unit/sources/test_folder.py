@@ -16,7 +16,9 @@ def release(tmp_path):
 
 
 def test_every_file_is_pinned_by_its_own_bytes(release):
-    found = {path: (file.sha256, file.size_bytes, file.stamp) for path, file in pin(release).items()}
+    found = {
+        path: (file.sha256, file.size_bytes, file.stamp) for path, file in pin(release).items()
+    }
     assert found == {"a.whl": (sha256("a"), 1, None), "sub/b.whl": (sha256("bb"), 2, None)}
 
 

@@ -50,12 +50,19 @@ def put_rpm(site, top, pack=gzip.compress, href="demo-1.0.rpm"):
     )
 
 
-@pytest.mark.parametrize(("listings", "suffix"), [(True, ""), (False, ""), (False, "/dists/stable")])
+@pytest.mark.parametrize(
+    ("listings", "suffix"), [(True, ""), (False, ""), (False, "/dists/stable")]
+)
 def test_an_apt_repository_is_pinned_from_its_index(site, listings, suffix):
     site.listings = listings
     put_apt(site, "deb")
     files = pin(f"{site.url}/deb{suffix}", "deb")
-    assert set(files) == {DEB, f"{BINARY}/Packages.xz", "dists/stable/Release", "dists/stable/Release.gpg"}
+    assert set(files) == {
+        DEB,
+        f"{BINARY}/Packages.xz",
+        "dists/stable/Release",
+        "dists/stable/Release.gpg",
+    }
     assert not site.gets(f"/deb/{DEB}")
     assert read(files[DEB]) == b"deb"
 

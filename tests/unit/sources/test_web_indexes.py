@@ -42,7 +42,9 @@ def test_a_buckets_index_page_gives_the_archives_at_its_top(site, suffix):
 
 def test_a_simple_index_is_pinned_from_its_hash_fragments(site):
     site.put("simple/index.html", page("torch/", "rocm-sdk"))
-    site.put("simple/torch/index.html", page(f"../../files/torch-2%2Brocm.whl#sha256={sha256('t')}"))
+    site.put(
+        "simple/torch/index.html", page(f"../../files/torch-2%2Brocm.whl#sha256={sha256('t')}")
+    )
     site.put("simple/rocm-sdk/index.html", page("rocm_sdk-7.tar.gz#md5=0"))
     site.put("files/torch-2+rocm.whl", "t")
     site.put("simple/rocm-sdk/rocm_sdk-7.tar.gz", "r")
@@ -132,7 +134,21 @@ def test_an_oversized_page_is_refused(site, monkeypatch, pack):
         pin(site.url)
 
 
-MARKUP = ["<a href=", "<base href=", '"', ">", "<![", "<!--", "//", "[", "%", "#", ":", "a.whl", "&#"]
+MARKUP = [
+    "<a href=",
+    "<base href=",
+    '"',
+    ">",
+    "<![",
+    "<!--",
+    "//",
+    "[",
+    "%",
+    "#",
+    ":",
+    "a.whl",
+    "&#",
+]
 
 
 @given(st.lists(st.sampled_from(MARKUP), max_size=10).map("".join))

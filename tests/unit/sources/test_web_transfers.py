@@ -97,5 +97,8 @@ def test_a_netrc_login_goes_only_to_its_own_host(site, file, tmp_path, monkeypat
         other.put("a.whl", CONTENT)
         site.redirects["/rc1/a.whl"] = other.url.replace("127.0.0.1", "localhost") + "/a.whl"
         assert read(file) == CONTENT
-    assert site.gets("/rc1/a.whl")[0]["Authorization"] == f"Basic {base64.b64encode(b'me:pw').decode()}"
+    assert (
+        site.gets("/rc1/a.whl")[0]["Authorization"]
+        == f"Basic {base64.b64encode(b'me:pw').decode()}"
+    )
     assert other.gets("/a.whl")[0]["Authorization"] is None

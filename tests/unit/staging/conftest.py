@@ -27,9 +27,9 @@ def unpacked(monkeypatch):
     """The name of each archive, as it is unpacked."""
     names, unpack = [], archives.unpack
 
-    def counting(archive, file_name, dest, deadline):
+    def counting(archive, file_name, *args, **kwargs):
         names.append(file_name)
-        unpack(archive, file_name, dest, deadline)
+        return unpack(archive, file_name, *args, **kwargs)
 
     monkeypatch.setattr(archives, "unpack", counting)
     return names

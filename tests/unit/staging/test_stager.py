@@ -91,7 +91,7 @@ def test_bytes_swapped_in_between_the_check_and_the_unpacking_are_not_cached(
 
     def swap_then_unpack(*args, **kwargs):
         write_archive(tmp_path / "rc", A, {"a": "swapped"})
-        unpack(*args, **kwargs)
+        return unpack(*args, **kwargs)
 
     with monkeypatch.context() as patch, problem("candidate", "input-changed", A):
         patch.setattr(archives, "unpack", swap_then_unpack)

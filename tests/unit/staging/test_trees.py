@@ -47,7 +47,9 @@ def test_opening_a_tree_changes_nothing_that_it_links_to(tmp_path):
     tree = layer(tmp_path / "tree", ["bin/tool", "doc"], [("link", tmp_path / "private")])
     (tree / "bin/tool").chmod(0o4700)
     open_to_all(tree, Deadline())
-    modes = [path.stat().st_mode & 0o7777 for path in (tree / "bin/tool", tree / "doc", tree / "link")]
+    modes = [
+        path.stat().st_mode & 0o7777 for path in (tree / "bin/tool", tree / "doc", tree / "link")
+    ]
     assert modes == [0o777, 0o666, 0o600]
 
 

@@ -69,7 +69,9 @@ def _follow(method: str, url: str, allowed: AllowList, offset: int) -> httpx.Res
         response.close()
         target, reached_from = str(response.next_request.url), url
         if scheme_of(target) not in ("https", outgoing.url.scheme):
-            raise BadSourceError(f"{shown(url)} redirects to {shown(target)}, but only HTTPS may follow")
+            raise BadSourceError(
+                f"{shown(url)} redirects to {shown(target)}, but only HTTPS may follow"
+            )
     raise BadSourceError(f"{shown(url)} redirects more than {_MAX_REDIRECTS} times")
 
 

@@ -17,6 +17,10 @@ from relgate_worker.sources.transfer import with_retries
 from relgate_worker.staging.programs import ProgramError, run_program
 
 _FULL_HASH_DIGITS = 40
+_EVERY_REF = ("+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*")
+# This depth means all history. It is there for a plain file server to refuse: given only the
+# filter, git would ask such a server for each object by starting another git, without end.
+_COMMITS_ALONE = ("--filter=tree:0", "--depth=2147483647")
 _SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -33,6 +37,7 @@ _SETTINGS = (
 _VARIABLES = {
     "GIT_ALLOW_PROTOCOL": "https:http:file:ssh",  # ssh only by the host's own `url.*.insteadOf`
     "GIT_TERMINAL_PROMPT": "0",
+    "GIT_NO_LAZY_FETCH": "1",
     "GIT_LFS_SKIP_SMUDGE": "1",
 }
 # These would point git at the repository of whatever started relgate.
@@ -49,16 +54,9 @@ def check_out(checkout: Checkout, dest: Path, sources: Sources, deadline: Deadli
     git = _Git(dest, normalize(checkout.url), sources, deadline)
     try:
         if len(commit) < _FULL_HASH_DIGITS:
-            git.start()
-            git.fetch_history("--filter=tree:0")  # commits alone are enough to find it
+            git.fetch_only(*_COMMITS_ALONE, *_EVERY_REF)
             commit = git.find(commit)
-        git.start()
-        try:
-            git.fetch("--depth=1", commit)
-        except ProgramError as error:
-            if not _OLD_SERVER.search(str(error)):
-                raise
-            git.fetch_history()
+        git.fetch_only("--depth=1", commit)
         git.run("checkout", "--quiet", "--detach", git.find(commit))
         git.run("remote", "remove", "origin")
     except ProgramError as error:
@@ -89,17 +87,20 @@ class _Git:
         command = ["git", "-C", str(self._folder), *self._options, *arguments]
         return run_program(command, self._deadline, self._env)
 
-    def start(self) -> None:
+    def fetch_only(self, *arguments: str) -> None:
+        """Into a new repository. From a server that cannot send just that, fetches everything."""
+        try:
+            self._fetch_afresh(*arguments)
+        except ProgramError as error:
+            if not _OLD_SERVER.search(str(error)):
+                raise
+            self._fetch_afresh(*_EVERY_REF)
+
+    def _fetch_afresh(self, *arguments: str) -> None:
         remove_tree(self._folder, None)
         self._folder.mkdir()
         self.run("init", "--quiet", "--template=")
         self.run("remote", "add", "--", "origin", self._url)
-
-    def fetch_history(self, *options: str) -> None:
-        everything = ("+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*")
-        self.fetch(*options, *everything)
-
-    def fetch(self, *arguments: str) -> None:
         with_retries(lambda: self._fetch_once(*arguments), self._url, self._deadline)
 
     def _fetch_once(self, *arguments: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from relgate_worker.deadline import Deadline
 from relgate_worker.errors import ProblemError
@@ -13,7 +13,13 @@ from relgate_worker.protocol.inputs import PinnedFile
 from relgate_worker.protocol.message import Blame
 from relgate_worker.sources import Sources
 from relgate_worker.sources.locations import scheme_of
-from relgate_worker.sources.scheme import BadSourceError, Body, ChangedError, DeniedError, NotAllowedError
+from relgate_worker.sources.scheme import (
+    BadSourceError,
+    Body,
+    ChangedError,
+    DeniedError,
+    NotAllowedError,
+)
 from relgate_worker.sources.transfer import verified
 from relgate_worker.sources.web_client import network_errors
 from relgate_worker.staging.cache import Cache, cache_key
@@ -22,6 +28,8 @@ from relgate_worker.staging.cache import Cache, cache_key
 ThroughServer = Callable[[str, PinnedFile, int], AbstractContextManager[Iterator[bytes]]]
 
 _MAX_SIGHTINGS = 100_000
+
+T = TypeVar("T")
 
 
 class Sighting(NamedTuple):
@@ -73,19 +81,18 @@ class Fetcher:
             write(self._sources.open(file, self._deadline))
         return dest.stat().st_size
 
-    def use_in_place(self, file: PinnedFile, use: Callable[[Path], None]) -> bool:
-        """Calls `use` on the verified original, if this host has it; that saves a copy."""
+    def use_in_place(self, file: PinnedFile, use: Callable[[Path], T]) -> T | None:
+        """Calls `use` on the verified original, which saves a copy. None if this host lacks it."""
         path = self._sources.local_path(file)
         if path is None or not (before := self._look(file)).is_pinned_file:
-            return False
+            return None
         try:
-            use(path)
+            return use(path)
         finally:
             if _state_of(str(path)) != before.state:
                 self._look(file)
                 message = f"{file.url} was touched while it was being unpacked"
                 raise ProblemError(Blame.HOST, "input-unsteady", message)
-        return True
 
     def confirm(self, file: PinnedFile) -> None:
         """Raises if a local original has changed, though the cache has its pinned bytes."""

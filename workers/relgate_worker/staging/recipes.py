@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 from relgate_worker import archives
@@ -15,7 +14,7 @@ from relgate_worker.sources.locations import checked_path
 from relgate_worker.staging.cache import Cache, Recipe, cache_key
 from relgate_worker.staging.checkout import check_out
 from relgate_worker.staging.fetcher import Fetcher
-from relgate_worker.staging.trees import MergedTree, open_to_all
+from relgate_worker.staging.trees import MergedTree, make_open_folder, open_to_all
 
 # Two more than the cores, so that a download overlaps the unpacking.
 _THREADS = min(16, len(os.sched_getaffinity(0)) + 2)
@@ -63,13 +62,16 @@ class Recipes:
         packed = self._file(archive)
 
         def build(dest: Path) -> int:
-            dest.mkdir()
-            unpack = partial(
-                archives.unpack, file_name=archive.path, dest=dest, deadline=self._deadline
-            )
-            if self._cache.has(packed.key) or not self._fetcher.use_in_place(archive, unpack):
-                unpack(self.ensure(packed))
-            return open_to_all(dest, self._deadline)
+            def unpack(path: Path) -> int:
+                # With no umask, any user of a container can change its view.
+                return archives.unpack(path, archive.path, dest, self._deadline, umask=0)
+
+            make_open_folder(dest)
+            if not self._cache.has(packed.key):
+                size_bytes = self._fetcher.use_in_place(archive, unpack)
+                if size_bytes is not None:
+                    return size_bytes
+            return unpack(self.ensure(packed))
 
         return self._noted(Recipe(cache_key("layer", packed.key), build))
 

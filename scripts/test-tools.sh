@@ -1,0 +1,20 @@
+#!/bin/sh
+# Installs from conda-forge, under .venv/tools/bin, the programs that tests need and that Debian
+# lacks or has too old. Does nothing for those already there.
+set -eu
+
+prefix=$(cd "$(dirname "$0")/.." && pwd)/.venv/tools
+
+# need COMMAND PACKAGE PURPOSE
+need() {
+    [ -x "$prefix/bin/$1" ] && return
+    if ! command -v micromamba > /dev/null; then
+        echo "Without micromamba, $1 ($3) is not installed. Its tests skip, or fail in CI." >&2
+        return
+    fi
+    echo "Installing $2 ($3) from conda-forge in $prefix"
+    if [ -d "$prefix/conda-meta" ]; then action=install; else action=create; fi
+    micromamba "$action" --quiet --yes --prefix "$prefix" --channel conda-forge "$2"
+}
+
+need rclone 'rclone>=1.68' 'an S3 server'
