@@ -38,6 +38,7 @@ def check_artifacts(
     """Check a folder of release archives. Needs no server and no Docker."""
     from relgate_worker.checks.structure import check_structure
     from relgate_worker.deadline import Deadline
+    from relgate_worker.errors import ProblemError
     from relgate_worker.protocol.inputs import ArchiveName
 
     files = _files_in(folder)
@@ -45,7 +46,10 @@ def check_artifacts(
     if "all" in map(str.lower, targets):
         targets = []
     spec = _planned(plan, variant, targets) if plan else _unplanned(files, variant, targets)
-    findings = check_structure(files, {}, spec, Deadline())
+    try:
+        findings = check_structure(files, {}, spec, Deadline())
+    except ProblemError as error:
+        raise RefusedError(error.problem.message, error.problem.reason) from error
     if as_json:
         print_json({"findings": [found.model_dump(exclude_none=True) for found in findings]})
     else:

@@ -1,10 +1,12 @@
 import hashlib
+import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
 import zstandard
 
+from relgate_worker.archives import limits
 from tests.support.tarballs import (
     compressed,
     file,
@@ -36,8 +38,22 @@ def test_a_sound_archive_has_no_finding(release, suffix, tar_format):
     name = f"base_dev_gfx942:xnack+{suffix}"
     save(release.path / name, compressed(name, tar_of(members, tar_format)))
     release.add_raw("base_dbg_generic", file("artifact_manifest.txt", "\n"))
-    (release.path / "index.html").write_text("<html>")
+    for other in ("index.html", f"{name}.sig", "base_dev_generic.tar.asc"):
+        (release.path / other).write_text("not an archive")
     (release.path / "logs").mkdir()
+    assert release.check() == []
+
+
+@pytest.mark.parametrize("tar_format", ["gnu", "pax"])
+def test_what_gnu_tar_packs_has_no_finding(release, tmp_path, tar_format):
+    long = tmp_path / "stage/include" / ("é" * 60) / ("n" * 120)
+    long.parent.mkdir(parents=True)
+    long.write_text("text")
+    long.with_name("hard").hardlink_to(long)
+    long.with_name("soft").symlink_to(long.name)
+    (tmp_path / "artifact_manifest.txt").write_text("stage\n")
+    command = ["tar", "-c", f"--format={tar_format}", "artifact_manifest.txt", "stage/include"]
+    save(release.path / NAME, compressed(NAME, subprocess.check_output(command, cwd=tmp_path)))
     assert release.check() == []
 
 
@@ -64,6 +80,7 @@ def test_no_setting_makes_a_run_that_checked_nothing_pass(release):
         "blas_lib_generic.tar.gz",
         "blas_lib_generic.TAR.ZST",
         "blas_lib_generic.zst",
+        "blas_lib_generic.tar.zts",
         "blas_lib_generic.tar.zst.part",
     ],
 )
@@ -191,6 +208,17 @@ def test_a_bomb_is_refused_from_its_header_alone(release):
     header = file("stage/zeros", size=2**36)[0].tobuf()
     save(release.path / NAME, zstandard.compress(tar_of([manifest()])[:1024] + header))
     only(release.check(), "limit-exceeded", NAME, "500 times")
+
+
+def test_a_library_larger_than_a_readers_memory_is_checked(release, library):
+    step = 2**24
+    steps = limits.READER_MEMORY_BYTES // step + 1
+    start = library("-Wl,-rpath,/tmp/out").ljust(step, b"\0")
+    header = file("stage/libbig.so", size=steps * step)[0].tobuf()
+    first = zstandard.compress(tar_of([manifest()])[:1024] + header + start)
+    # The last frame of zeros ends the archive.
+    save(release.path / NAME, first + zstandard.compress(bytes(step)) * steps)
+    only(release.check(), "build-path-in-rpath", "libbig.so")
 
 
 def test_a_used_part_gets_the_integrity_and_safety_rules_only(release, tmp_path):

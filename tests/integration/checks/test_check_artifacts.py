@@ -5,6 +5,7 @@ from typer.testing import CliRunner
 
 from relgate.cli.check_artifacts import app
 from relgate.core.errors import RefusedError
+from relgate_worker.checks.file_set import FileSet
 from tests.support.tarballs import file, symlink
 
 PLAN = """
@@ -81,3 +82,10 @@ def test_bad_arguments_are_refused_with_the_cause(release, plan):
         run(release.path, "--plan", plan, "--target", "gfx9500")
     with pytest.raises(RefusedError, match="does not build gfx950 as asan"):
         run(release.path, "--plan", plan, "--target", "gfx950", "--variant", "asan")
+
+
+def test_an_archive_that_goes_away_during_the_check_is_refused_not_passed(release, monkeypatch):
+    archive = release.add("base_lib_generic", file("stage/a"))
+    monkeypatch.setattr(FileSet, "absent_archives", lambda _: archive.unlink() or ())
+    with pytest.raises(RefusedError, match=f"cannot read .*{archive.name}: No such file"):
+        run(release.path)

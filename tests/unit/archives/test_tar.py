@@ -180,6 +180,7 @@ def test_a_header_with_a_wrong_checksum_is_refused():
         [member("link", tarfile.SYMTYPE, tar_of([file("hidden")])[:1024], linkname="a")],
         [member("g", tarfile.XGLTYPE, "9 path=b\n"), file("a")],
         [member("x", tarfile.XHDTYPE, "9 path=b\n"), file("c" * 200)],
+        [member("x", tarfile.XHDTYPE, text) for text in ("9 path=b\n", "8 uid=1\n")] + [file("a")],
         [member("x", tarfile.XHDTYPE, "11 size=-1\n"), file("a")],
         [file("a"), member("x", tarfile.XHDTYPE)],
     ],

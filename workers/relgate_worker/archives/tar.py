@@ -56,13 +56,16 @@ class Member(NamedTuple):
 def read_members(stream: Stream) -> Iterator[Member]:
     """A member's content can be read from the stream until the next member is asked for."""
     offset = count = 0
-    flag = b""
+    extensions = b""  # the flags of the extended headers since the last member
     extended: dict[bytes, bytes] = {}
     while (block := stream.read(offset, _BLOCK)) != _END:
         try:
             name, mode, size, flag, link = _parse_header(block)
             offset += _BLOCK
             if flag in _EXTENSIONS:
+                if flag in extensions:
+                    raise ValueError("programs differ on whether the first still holds")
+                extensions += flag
                 _extend(extended, flag, _metadata(stream, offset, size))
                 offset += size + -size % _BLOCK
                 continue
@@ -70,14 +73,14 @@ def read_members(stream: Stream) -> Iterator[Member]:
         except ValueError as error:
             where = f"a tar header near byte {offset:,} is damaged"
             raise corrupt(where if offset else "it does not hold a tar archive") from error
-        extended = {}
+        extensions, extended = b"", {}
         count += 1
         if count > limits.MAX_MEMBERS:
             raise over_limit(f"has more than {limits.MAX_MEMBERS:,} members")
         offset += member.size + -member.size % _BLOCK
         stream.expect(offset)
         yield member
-    if flag in _EXTENSIONS or not stream.only_zeros_from(offset + _BLOCK):
+    if extensions or not stream.only_zeros_from(offset + _BLOCK):
         raise corrupt(f"its tar data ends at byte {offset:,}, with more still to come")
 
 

@@ -13,7 +13,7 @@ from relgate_worker.protocol.reports import Finding
 # Wider than what can be read, so that a misnamed archive is reported and not passed over.
 _MEANT_AS_ARCHIVE = re.compile(
     r"(\.tar|\.t[gx]z|\.tzst|\.tbz2?|\.tar\.(zstd?|xz|gz|bz2|lz4|lzma)"
-    r"|_(lib|run|dev|dbg|doc|test)_[^_/]+\.(zstd?|xz|gz|zip))"
+    r"|_(lib|run|dev|dbg|doc|test)_[^_/]+\.(zstd?|xz|gz|zip|tar\.(?!sha|md5|sig|asc)\w+))"
     r"(\.part|\.partial|\.tmp|\.\d+)?\s*\Z",
     re.IGNORECASE,
 )
