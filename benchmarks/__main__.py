@@ -15,6 +15,7 @@ from benchmarks.harness import Row
 # Each module has `measure(rounds: int) -> list[Row]`.
 BENCHMARKS = {
     "structure": "benchmarks.structure",
+    "staging": "benchmarks.staging",
 }
 
 HEADINGS = ("Work", "Median", "Baseline", "Median", "Ratio (range)", "Target", "Notes")
@@ -63,6 +64,8 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     """Exit 1 if any row misses its target."""
     arguments = parse_arguments()
+    # An installed relgate has its bytecode, so compiling it again is no part of any row.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if arguments.corpus:
         os.environ[corpus.FOLDER_VARIABLE] = str(arguments.corpus.resolve())
     print(f"{machine()}. Rounds: {arguments.rounds}.\n")

@@ -103,7 +103,7 @@ def archives(folder: Path) -> list[Path]:
 
 def generate(folder: Path, scale: float = 1) -> None:
     """At scale 1, about 2 GB before compression, in about 64,000 members."""
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     material = _Material()
     weights = [1 / rank for rank in range(1, _ARTIFACTS + 1)]
     for number, weight in enumerate(weights):

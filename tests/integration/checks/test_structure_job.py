@@ -1,0 +1,60 @@
+import hashlib
+import threading
+
+import pytest
+
+from relgate_worker.deadline import StoppedError
+from relgate_worker.kinds.artifact_structure import check
+from relgate_worker.protocol.jobs import Assignment
+from tests.support.tarballs import file, only, symlink
+
+
+def run(parts, say=print, stop=None, **spec):
+    def pinned(path):
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()
+        return {"path": path.name, "url": str(path), "sha256": digest}
+
+    listed = [
+        {"name": name, "location": str(folder), "files": list(map(pinned, folder.iterdir()))}
+        for name, folder in parts.items()
+    ]
+    assignment = Assignment(
+        attempt="a1",
+        job="j1",
+        spec={"kind": "artifact-structure", "suite": "s", "version": "1", "variant": "release"}
+        | spec,
+        inputs={"candidate": "c1", "parts": listed},
+    )
+    return check(assignment, parts, say, stop or threading.Event())
+
+
+def test_the_job_reports_and_logs_its_findings(release):
+    release.add("a_lib_generic", file("stage/a"))
+    report = run({"artifacts": release.path})
+    assert (report.exit_code, report.findings) == (0, ())
+    release.add("b_lib_generic", symlink("stage/b", "gone"))
+    log = []
+    found = only(run({"artifacts": release.path}, log.append).findings, "dangling-link")
+    assert log[1:] == [f"error dangling-link: {found.message}", "errors: 1, warnings: 0"]
+
+
+def test_the_job_checks_the_parts_that_its_suite_uses(release, tmp_path):
+    release.add("a_lib_generic", file("stage/a"))
+    parts = {"artifacts": release.path, "tarballs": tmp_path / "tarballs"}
+    parts["tarballs"].mkdir()
+    (parts["tarballs"] / "dist.tar.gz").write_text("<html>")
+    only(run(parts).findings, "corrupt-archive", "tarballs/dist.tar.gz")
+
+
+def test_a_job_with_no_inputs_fails():
+    only(run({}).findings, "no-archives")
+
+
+def test_a_job_that_runs_out_of_time_or_is_stopped_has_no_clean_report(release):
+    release.add("a_lib_generic", file("stage/a"))
+    report = run({"artifacts": release.path}, timeout_s=1e-9)
+    assert (report.timed_out, report.exit_code) == (True, None)
+    stop = threading.Event()
+    stop.set()
+    with pytest.raises(StoppedError):
+        run({"artifacts": release.path}, stop=stop)
