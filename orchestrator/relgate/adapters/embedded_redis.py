@@ -20,10 +20,10 @@ from relgate.core.errors import UnavailableError
 from relgate_worker.containers import connect_docker
 from relgate_worker.deadline import Deadline
 from relgate_worker.images import ensure_image
+from relgate_worker.images.recipe import REDIS_IMAGE
 
 log = structlog.get_logger()
 
-REDIS_IMAGE = "relgate/redis"
 # Settings come on standard input, to keep the password off the process list. When that input
 # closes, Redis ends: so not even kill -9 of the server leaves it behind.
 _LAUNCH = """

@@ -16,6 +16,13 @@ SimulateGpus = Annotated[
     str | None,
     typer.Option(metavar="MODEL:COUNT,…", help="Use stand-in GPUs, such as gfx942:2,gfx950:1."),
 ]
+Label = Annotated[
+    list[str] | None, typer.Option(metavar="K=V", help="A label that a plan's `hosts` can ask for.")
+]
+Slots = Annotated[
+    int | None,
+    typer.Option(min=1, max=4096, help="Jobs at once. Default: one for each GPU, and two more."),
+]
 Allow = Annotated[
     list[str] | None,
     typer.Option(
@@ -34,16 +41,8 @@ Secret = Annotated[
 def worker(
     name: Annotated[str, typer.Option(help="This host's name, unique in the fleet.")],
     data: Annotated[Path, typer.Option(metavar="DIR", help="For the cache and running jobs.")],
-    label: Annotated[
-        list[str] | None,
-        typer.Option(metavar="K=V", help="A label that a plan's `hosts` can ask for."),
-    ] = None,
-    slots: Annotated[
-        int | None,
-        typer.Option(
-            min=1, max=4096, help="Jobs at once. Default: one for each GPU, and two more."
-        ),
-    ] = None,
+    label: Label = None,
+    slots: Slots = None,
     simulate_gpus: SimulateGpus = None,
     allow: Allow = None,
     secret: Secret = None,
@@ -75,7 +74,9 @@ def worker(
     ca_file: Annotated[
         Path | None,
         typer.Option(
-            envvar="RELGATE_CA_FILE", help="A private authority, for the server and Redis."
+            metavar="FILE",
+            envvar="RELGATE_CA_FILE",
+            help="A private authority, for the server and Redis.",
         ),
     ] = None,
     log_level: Annotated[

@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 from pydantic import ValidationError
 
-from relgate.core.errors import ForbiddenError, RefusedError
+from relgate.core.errors import ConflictError, RefusedError
 from relgate.http.requests import Served, Worker, body_of, chunks_of, takes
 from relgate.service import attempting, fleet, job_details
 from relgate.service.access import Principal
@@ -132,7 +132,7 @@ async def put_file(session: InSession, attempt: str, path: str, request: Request
 
 def _unreported(attempt: Row) -> Row:
     if attempt.reported:
-        raise ForbiddenError(f"{attempt.id} is reported; its log and files can no longer change")
+        raise ConflictError(f"{attempt.id} is reported; its log and files can no longer change")
     return attempt
 
 

@@ -23,6 +23,7 @@ from relgate.service.waiving import excuse_known_failures
 from relgate.store import candidates, jobs
 from relgate.store.rows import Row
 from relgate_worker.errors import ProblemError
+from relgate_worker.sources import Sources
 
 _REPLACEABLE = (PartState.LATER, PartState.BROKEN)
 
@@ -53,7 +54,7 @@ def submit(
     plan_file = services.plans.for_product(document.read_as(Candidate).product)
     candidate = admit(document, plan_file.plan)
     planned = expand(plan_file.plan, candidate).jobs
-    _check_locations(services, candidate, planned)
+    check_locations(services.sources, candidate, planned)
     digest = digest_of(candidate.model_dump(mode="json"))
     with services.change(actor) as change:
         earlier = candidates.revisions(change.sql, candidate)
@@ -100,7 +101,7 @@ def attach(services: Services, actor: str, candidate_id: str, name: str, part: P
     given = {key: value for key, value in part if value is not None}
     part = promised.parts[name].model_copy(update=given)
     alone = promised.model_copy(update={"parts": promised.parts | {name: part}})
-    _check_locations(services, alone, expand(plan, alone).jobs)
+    check_locations(services.sources, alone, expand(plan, alone).jobs)
     with services.change(actor) as change:
         candidate = candidate_of(find_open_candidate(change, row.id))
         stored = next(it for it in candidates.parts_of(change.sql, row.id) if it.name == name)
@@ -129,14 +130,14 @@ def _redefine_jobs(change: Change, candidate: str, part: str, planned: Sequence[
                 transitions.move(change, [row], State.WAITING)
 
 
-def _check_locations(services: Services, candidate: Candidate, planned: Sequence[Job]) -> None:
+def check_locations(sources: Sources, candidate: Candidate, planned: Sequence[Job]) -> None:
     for name, part in candidate.parts.items():
         if not part.comes_later:
             with _refusing(name):
-                services.sources.check(part.location)
+                sources.check(part.location)
     for checkout in {job.wants.checkout for job in planned if job.wants.checkout}:
         with _refusing("source"):
-            services.sources.check_checkout(checkout)
+            sources.check_checkout(checkout)
 
 
 @contextmanager

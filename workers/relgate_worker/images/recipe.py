@@ -11,8 +11,9 @@ from relgate_worker.protocol.message import Blame
 
 SUITE = "bookworm"
 BASE_IMAGE = "relgate/base"
-_PARENTS = {DEBIAN_IMAGE: BASE_IMAGE, RPM_IMAGE: DEBIAN_IMAGE}
-BUILT_IN_IMAGES = tuple(_PARENTS)
+REDIS_IMAGE = "relgate/redis"  # for a server on a machine that has no Redis
+_PARENTS = {DEBIAN_IMAGE: BASE_IMAGE, RPM_IMAGE: DEBIAN_IMAGE, REDIS_IMAGE: BASE_IMAGE}
+BUILT_IN_IMAGES = (DEBIAN_IMAGE, RPM_IMAGE)  # for jobs
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Recipe:
 
 
 def recipe_of(name: str) -> Recipe:
-    if name not in BUILT_IN_IMAGES:
+    if name not in _PARENTS:
         raise ProblemError(
             Blame.PLAN,
             "unknown-image",

@@ -1,0 +1,3 @@
+from relgate.cli.main import main
+
+main()

@@ -1,0 +1,5 @@
+"""`compare`, `history`, `flaky` and `coverage`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,107 @@
+"""The `relgate` command. Each module imports what is slow only when its command runs."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from relgate.cli import (
+    admin,
+    candidates,
+    check_artifacts,
+    demo,
+    doctor,
+    gate,
+    hosts,
+    images,
+    import_therock,
+    import_vllm,
+    insights,
+    jobs,
+    lint,
+    plan,
+    reproduce,
+    run,
+    serve,
+    waivers,
+    worker,
+)
+from relgate.cli.output import Exit, printable
+from relgate.core.errors import RefusedError
+
+app = typer.Typer(
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit codes: 0 passed or clean, 1 blocked, 2 bad input or no answer, 3 pending.",
+)
+importers = typer.Typer(help="Print a plan for a project's own tests.", no_args_is_help=True)
+importers.add_typer(import_therock.app)
+importers.add_typer(import_vllm.app)
+
+_ALONE = (demo, run, plan, check_artifacts, lint, images, doctor)
+_DAEMONS = (serve, worker)
+_CLIENTS = (candidates, gate, jobs, reproduce, waivers, insights, hosts, admin)
+for module in (*_ALONE, *_DAEMONS, *_CLIENTS):
+    app.add_typer(module.app)
+app.add_typer(importers, name="import")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"relgate {version('relgate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    context: typer.Context,
+    config: Annotated[
+        Path | None,
+        typer.Option(envvar="RELGATE_CONFIG", metavar="FILE", help="Flags, kept in a TOML file."),
+    ] = None,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show which.")
+    ] = False,
+) -> None:
+    """Test a release candidate on GPU hosts, and say whether it may ship."""
+    if config:
+        from relgate.cli.config import read_defaults
+
+        context.default_map = read_defaults(config, context.command)
+
+
+def main() -> None:
+    try:
+        app(_config_first(sys.argv[1:]), prog_name="relgate")
+    except RefusedError as error:
+        _give_up(str(error))
+    except OSError as error:
+        _give_up(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except Exception as error:
+        from relgate_worker.errors import ProblemError
+
+        if not isinstance(error, ProblemError):
+            sys.excepthook(type(error), error, error.__traceback__)
+            _give_up("this is a bug in relgate; please report it with the lines above")
+        _give_up(str(error))
+
+
+def _config_first(arguments: list[str]) -> list[str]:
+    """`--config` belongs to `relgate` itself, and is as often typed after the command."""
+    for at, argument in enumerate(arguments):
+        if argument.partition("=")[0] == "--config":
+            end = at + (1 if "=" in argument else 2)
+            return [*arguments[at:end], *arguments[:at], *arguments[end:]]
+    return arguments
+
+
+def _give_up(message: str) -> NoReturn:
+    """Never with exit code 1, which would read as a verdict."""
+    print(f"relgate: {printable(message)}", file=sys.stderr)
+    sys.exit(Exit.BAD_INPUT)

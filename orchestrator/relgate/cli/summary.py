@@ -1,0 +1,116 @@
+"""A gate, told to a person: the table, what went wrong, and last the verdict."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable
+
+import typer
+
+from relgate.cli.client import Client, Json, route
+from relgate.cli.output import coloured, one_line, print_table, printable, say
+from relgate.core.errors import RefusedError
+from relgate.core.grid import grid_of
+from relgate.core.units import some
+
+_FAILURES_IN_FULL = 10
+_LOG_LINES = 12
+_LOG_BYTES = 8192
+_REASONS = 20
+
+
+def _how_to_retry(job: Json) -> str:
+    return f"Retry: relgate retry {job['id']}    Log: relgate logs {job['id']}"
+
+
+def show_candidate(
+    client: Client, gate: Json, next_step: Callable[[Json], str] = _how_to_retry
+) -> None:
+    say(typer.style(title_of(gate), bold=True))
+    if gate["jobs"]:
+        say()
+        _show_grid(gate)
+    _show_waits(gate["jobs"])
+    faulty = [
+        it for it in gate["jobs"] if it["state"] in ("failed", "errored") and not it["waived"]
+    ]
+    for job in sorted(faulty, key=lambda job: not job["required"])[:_FAILURES_IN_FULL]:
+        _show_failure(client, job)
+        say(next_step(job))
+    if len(faulty) > _FAILURES_IN_FULL:
+        say(f"\n{len(faulty) - _FAILURES_IN_FULL} more went wrong; --json lists every job.")
+    _show_shared_causes(gate)
+    say()
+    show_verdict(gate, title_of(gate))
+
+
+def title_of(gate: Json) -> str:
+    build = f"{gate['variant']}, {gate['channel']}, {gate['platform']}"
+    return f"{gate['product']} {gate['version']} ({build}) {gate['candidate']}"
+
+
+def show_verdict(gate: Json, title: str) -> None:
+    say(f"{coloured(gate['verdict'].upper(), gate['verdict'])}  {one_line(title)}")
+    for reason in gate["reasons"][:_REASONS]:
+        say(f"  - {one_line(reason)}")
+    if len(gate["reasons"]) > _REASONS:
+        say(f"  and {len(gate['reasons']) - _REASONS} more; --json lists them")
+
+
+def _show_grid(gate: Json) -> None:
+    grid = grid_of(gate["jobs"])
+    optional = {job["suite"] for job in gate["jobs"]} - {
+        job["suite"] for job in gate["jobs"] if job["required"]
+    }
+    rows: list[list[object]] = [
+        [f"{suite} (optional)" if suite in optional else suite, *map(cells.get, grid.targets)]
+        for suite, cells in grid.suites.items()
+    ]
+    if any(target in gate["targets"] for target in grid.targets):
+        verdicts = (gate["targets"].get(target, {}).get("verdict") for target in grid.targets)
+        rows.append(["(verdict)", *verdicts])
+    print_table(["suite", *grid.targets], rows)
+
+
+def _show_waits(jobs: list[Json]) -> None:
+    names: dict[str, list[str]] = defaultdict(list)
+    for job in jobs:
+        if job["state"] in ("waiting", "queued", "running"):
+            names[job["message"]].append(f"{job['name']} ({job['id']})")
+    if names:
+        say()
+    for why, waiting in names.items():
+        say(one_line(f"{why}: {some(waiting, 3)}"))
+
+
+def _show_failure(client: Client, job: Json) -> None:
+    where = " ".join(filter(None, (job["host"] and f"on {job['host']}", *job["gpus"])))
+    heading = one_line(f"{job['name']} ({job['id']}) {where}")
+    say(f"\n{coloured(job['state'].upper(), job['state'])}  {heading}")
+    say(one_line(f"{job['reason']}, the {job['blame']}'s fault: {job['message']}"))
+    with contextlib.suppress(RefusedError):  # such as a log that is no longer kept
+        for line in _evidence(client, job):
+            say(f"  | {line}".rstrip())
+
+
+def _evidence(client: Client, job: Json) -> list[str]:
+    """The sanitizer's report if there is one, since a log ends with its shadow bytes."""
+    if job["reason"] == "sanitizer-report":
+        report = client.get(route("jobs", job["id"]))["history"][-1]["report"]
+        if excerpt := report["sanitizer_reports"][0]["excerpt"]:
+            return [line for line in printable(excerpt).splitlines() if line.strip()][:_LOG_LINES]
+    tail = client.send("GET", route("jobs", job["id"], "log"), {"offset": -_LOG_BYTES}).content
+    return printable(tail.decode(errors="replace")).rstrip().splitlines()[-_LOG_LINES:]
+
+
+def _show_shared_causes(gate: Json) -> None:
+    names = {job["id"]: job["name"] for job in gate["jobs"]}
+    for bug in gate["sanitizer_bugs"]:
+        if len(bug["jobs"]) > 1:
+            seen_in = some([names[job] for job in bug["jobs"]])
+            say(
+                "\n" + one_line(f"One bug in {len(bug['jobs'])} jobs ({seen_in}): {bug['summary']}")
+            )
+    for kept in gate["quarantined"]:
+        results = some([f"{status} in {names[job]}" for job, status in kept["results"].items()])
+        told = f"Quarantined by {kept['waiver']}: {kept['test']}: {results or 'has not run'}"
+        say("\n" + one_line(told))

@@ -1,0 +1,114 @@
+"""`waive`, `quarantine` and `waivers`."""
+
+from typing import Annotated
+
+import typer
+
+from relgate.cli.candidates import SuiteOption, TargetOption
+from relgate.cli.client import CandidateId, Client, Json, TokenOption, UrlOption, json_of, route
+from relgate.cli.jobs import is_job
+from relgate.cli.output import JsonFlag, print_json, print_table, say
+from relgate.core.errors import RefusedError
+from relgate.core.units import some
+
+app = typer.Typer()
+waivers = typer.Typer()
+app.add_typer(waivers, name="waivers")
+
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It goes into the attestation.")]
+
+
+@app.command()
+def waive(
+    name: Annotated[str, typer.Argument(metavar="JOB | ID", show_default=False)],
+    reason: Reason,
+    expires: Annotated[str, typer.Option(metavar="DURATION", help="Such as 12h or 7d.")],
+    test: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this test's failure.")
+    ] = None,
+    suite: SuiteOption = None,
+    target: TargetOption = None,
+    carry: Annotated[
+        bool, typer.Option("--carry", help="Also for later candidates, until it expires.")
+    ] = False,
+    as_json: JsonFlag = False,
+    url: UrlOption = None,
+    token: TokenOption = None,
+) -> None:
+    """Let a release ship despite a failure. The result itself stands."""
+    wish: Json = {"reason": reason, "expires": expires, "test": test, "carry": carry}
+    if is_job(name) and (suite or target):
+        raise RefusedError("--suite and --target take a candidate's ID, not a job's")
+    if not (is_job(name) or suite or target or test):
+        raise RefusedError(f"{name} is a candidate; add --suite, --target or --test")
+    if not is_job(name):
+        wish |= {"suite": suite, "target": target}
+    path = route("jobs" if is_job(name) else "candidates", name, "waivers")
+    _show(Client.connect(url, token).post(path, wish), as_json)
+
+
+@app.command()
+def quarantine(
+    candidate: CandidateId,
+    test: Annotated[str, typer.Argument(metavar="TEST", show_default=False)],
+    reason: Reason,
+    suite: SuiteOption = None,
+    target: TargetOption = None,
+    as_json: JsonFlag = False,
+    url: UrlOption = None,
+    token: TokenOption = None,
+) -> None:
+    """From this candidate on, run a test but let it fail."""
+    wish = {"test": test, "reason": reason, "suite": suite, "target": target}
+    path = route("candidates", candidate, "quarantines")
+    _show(Client.connect(url, token).post(path, wish), as_json)
+
+
+@waivers.callback(invoke_without_command=True)
+def list_waivers(
+    context: typer.Context,
+    candidate: Annotated[str | None, typer.Option(metavar="ID", help="Only its own.")] = None,
+    ended: Annotated[bool, typer.Option("--all", help="Expired and revoked ones too.")] = False,
+    as_json: JsonFlag = False,
+    url: UrlOption = None,
+    token: TokenOption = None,
+) -> None:
+    """List waivers and quarantines, or revoke one."""
+    if not context.invoked_subcommand:
+        client = Client.connect(url, token)
+        _show(client.get(route("waivers"), candidate=candidate, ended=ended), as_json)
+
+
+@waivers.command()
+def revoke(
+    waiver: Annotated[str, typer.Argument(metavar="WAIVER", show_default=False)],
+    as_json: JsonFlag = False,
+    url: UrlOption = None,
+    token: TokenOption = None,
+) -> None:
+    """End a waiver, or lift a quarantine."""
+    _show(json_of(Client.connect(url, token).send("DELETE", route("waivers", waiver))), as_json)
+
+
+def _show(listed: Json, as_json: bool) -> None:
+    if as_json:
+        print_json(listed)
+    elif listed["waivers"]:
+        heading = ("waiver", "kind", "for", "where", "covers", "until", "by", "reason")
+        print_table(heading, map(_row, listed["waivers"]))
+    else:
+        say("There is no waiver.")
+
+
+def _row(waiver: Json) -> list[object]:
+    where = (value for key, value in waiver["scope"].items() if value and key != "job")
+    return [
+        waiver["id"],
+        waiver["kind"],
+        waiver["candidate"] + " and later" * waiver["carried"],
+        " ".join(where) or "everywhere",
+        some(waiver["covers"], 2),
+        "revoked" if waiver["revoked_at"] else waiver["expires_at"] or "lifted",
+        waiver["author"],
+        waiver["reason"],
+    ]
