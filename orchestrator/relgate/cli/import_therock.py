@@ -1,12 +1,11 @@
 """`relgate import therock`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from relgate.cli.output import printable
+from relgate.cli.imported import print_imported
 
 app = typer.Typer()
 
@@ -26,14 +25,21 @@ def therock(
     git_url: Annotated[
         str | None, typer.Option(help="Where workers get TheRock, if not from GitHub.")
     ] = None,
+    unprivileged: Annotated[
+        bool,
+        typer.Option(
+            "--unprivileged",
+            help="Give component tests no host IPC, capability, mount or seccomp exception.",
+        ),
+    ] = False,
 ) -> None:
     """Print a plan for ROCm. What was not carried over goes to standard error."""
+    from relgate.core.errors import RefusedError
     from relgate.importers.therock.plan import import_therock
+    from relgate.importers.therock.section import Choices
 
-    if git_url and "://" not in git_url:
+    if git_url and not git_url.startswith(("http://", "https://")):
+        if not Path(git_url).is_dir():
+            raise RefusedError(f"--git-url takes a folder or an http(s) URL; {git_url} is neither")
         git_url = str(Path(git_url).resolve())
-    imported = import_therock(checkout, suite or (), image, git_url)
-    print(imported.text(), end="")
-    print("Not carried over, or in need of attention:", file=sys.stderr)
-    for line in imported.note_lines():
-        print(f"- {printable(line)}", file=sys.stderr)
+    print_imported(import_therock(checkout, Choices(suite or (), image, git_url, unprivileged)))

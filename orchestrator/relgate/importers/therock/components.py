@@ -2,28 +2,21 @@
 
 import re
 import shlex
-from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 from relgate.core.suite import Container
 from relgate.importers.therock.archives import base_archives, own_archives
 from relgate.importers.therock.build_settings import Build
+from relgate.importers.therock.component_notes import general_notes, notes_on
 from relgate.importers.therock.conditions import Case, conditions_for, usual_and_overrides
 from relgate.importers.therock.docker_options import container_of
-from relgate.importers.therock.scripts import CDASH_OPTION, read_script, uploads_in
-from relgate.importers.therock.section import LINUX, RUN_FOLDER, Section
+from relgate.importers.therock.scripts import CDASH_OPTION, read_script
+from relgate.importers.therock.section import LINUX, RUN_FOLDER, Choices, Section
 from relgate.importers.therock.upstream import Component, Upstream, gpus_of_runner
 from relgate.importers.writing import Commented, Note
 from relgate_worker.kinds.base import PAYLOAD_DIR
 
-SUBJECT = "component tests"
-
-# Fields of the planner's answer that it has already acted on, or that repeat the question.
-_SETTLED_FIELDS = {
-    *("platform", "test_type", "shard_arr", "total_shards_dict"),
-    *("multi_gpu", "include_family", "exclude_family"),
-}
 _ENV = {
     "AMDGPU_FAMILIES": "${{ target }}",
     "AMDGPU_TARGETS": "${{ target.gpu }}",
@@ -46,7 +39,8 @@ _ENV = {
 }
 _SETUP = [
     'ln -s "$RELGATE_ARTIFACTS" build',
-    "python3 -c 'import ensurepip' 2>/dev/null || (apt-get update && apt-get install -y python3-venv)",
+    "python3 -c 'import ensurepip' 2>/dev/null ||\n"
+    "  (apt-get update && apt-get install -y python3-venv)",
     'python3 -m venv "$VENV_DIR"',
     'source "$VENV_DIR/bin/activate"',
     "pip install --quiet -r requirements-test.txt",
@@ -57,15 +51,16 @@ _SETUP = [
 
 class Components:
     def __init__(
-        self, upstream: Upstream, build: Build, test_types: dict[str, str], image: str | None
+        self, upstream: Upstream, build: Build, test_types: dict[str, str], choices: Choices
     ) -> None:
-        """`test_types`: by channel. `image` replaces all of upstream's."""
+        """`test_types`: by channel."""
         self._upstream = upstream
-        self._image = image
+        self._image = choices.image
+        self._git_url = choices.git_url
         self._notes: list[Note] = []
         self._archives = cache(lambda arguments: own_archives(arguments, upstream, build))
         self._script = cache(lambda command: read_script(command, upstream))
-        self._container = cache(container_of)
+        self._container = cache(lambda options: container_of(options, choices.unprivileged))
         self._planned = _by_component(upstream, test_types)
         self._sanity = next(iter(self._planned))
         self._cases = list(self._planned[self._sanity])
@@ -81,7 +76,7 @@ class Components:
             "gpus": 1,
             "shards": 1,
             "hosts": {},
-            "image": image or _default_image(upstream),
+            "image": choices.image or _default_image(upstream),
             "container": shared,
             "archives": [],
             "optional_archives": base.built + base.doubtful,
@@ -94,7 +89,7 @@ class Components:
             suites[self._sanity], "Component tests. On each target, the others wait for this one."
         )
         template = Commented(self._template(), "As in .github/workflows/test_component.yml.")
-        notes = [*self._general_notes(), *dict.fromkeys(self._notes)]
+        notes = [*general_notes(self._upstream, self._inherited["image"]), *self._notes]
         return Section(suites, {"component": template}, {"artifacts": RUN_FOLDER}, notes)
 
     def _template(self) -> dict[str, Any]:
@@ -104,7 +99,7 @@ class Components:
             "kind": "gpu-test",
             "only": LINUX,
             "needs": [self._sanity],
-            "checkout": True,
+            "checkout": {"url": self._git_url} if self._git_url else True,
             "image": inherited["image"],
             "container": {"network": "bridge", **inherited["container"]},
             "archives": [],
@@ -167,7 +162,8 @@ class Components:
             env["GPU_ENABLE_PAL"] = component.gpu_enable_pal
         if script.writes_reports and "cmake" in script.words:
             env["GTEST_OUTPUT"] = ""  # CMake lists the tests that it builds, and that is no result
-        self._notes += self._notes_on(component, is_pinned)
+        dropped = self._container(component.container_options)[1]
+        self._notes += notes_on(component, script, dropped, is_pinned)
         gpus = gpus_of_runner(component.multi_gpu_runner) if component.multi_gpu_runner else 1
         return {
             "required": not component.expect_failure,
@@ -184,50 +180,14 @@ class Components:
             "results": inherited["results"] if script.writes_reports else [],
         }
 
-    def _notes_on(self, component: Component, is_pinned: bool) -> Iterator[Note]:
-        name, script = component.job_name, self._script(component.test_script)
-        if not script.writes_reports:
-            yield Note(name, "exit code only: a run that executes no test would pass")
-        if is_pinned:
-            yield Note(name, f"needs a worker with --label runner={component.test_runner}")
-        for word in uploads_in(component.test_script):
-            if word == CDASH_OPTION.strip():
-                yield Note(name, f"{word} uploads results to an outside server, and was removed")
-            else:
-                yield Note(name, f"`{word}` may upload to an outside service; it was kept")
-        if component.total_shards > 1 and script.shards_twice(name):
-            yield Note(
-                name,
-                "upstream's script shards by ctest entry and again by googletest case, which can "
-                "leave tests out; a shard that is left with none blocks the gate as `no-tests`",
-            )
-        for field in sorted((component.model_extra or {}).keys() - _SETTLED_FIELDS):
-            yield Note(name, f"the planner's `{field}` is not carried over")
-        for option in self._container(component.container_options)[1]:
-            yield Note(f"`{option}`", "container option not carried over")
-
-    def _general_notes(self) -> Iterator[Note]:
-        if not self._inherited["image"]:
-            yield Note(SUBJECT, "the workflow names no default image; set `image` in the template")
-        yield Note(SUBJECT, "a timeout also covers `setup`, which upstream times apart")
-        yield Note(SUBJECT, "extended tests and benchmarks are left out, as in upstream's releases")
-        for name, family in self._upstream.families.items():
-            if family.asan_runner:
-                advice = "to do the same, override `hosts` for that variant"
-                yield Note(name, f"upstream keeps ASAN tests on {family.asan_runner}; {advice}")
-            elif family.runner and "asan" in family.build_variants:
-                yield Note(name, "tested under ASAN here; upstream has no runner set aside for it")
-
 
 def _by_component(
     upstream: Upstream, test_types: dict[str, str]
 ) -> dict[str, dict[Case, Component]]:
     planned: dict[str, dict[Case, Component]] = {}
     for run in upstream.runs:
-        family = upstream.families[run.family]
-        sanity_only = family.runner and family.sanity_check_only_for_family
         channels = [name for name, kind in test_types.items() if kind == run.test_type]
-        for component in run.components[: 1 if sanity_only else None]:
+        for component in run.components:
             cases = planned.setdefault(re.sub(r"[^\w.+-]+", "-", component.job_name), {})
             cases |= {Case(run.family, run.variant, channel): component for channel in channels}
     return planned

@@ -6,15 +6,18 @@ from typing import Any
 
 _GPU_VARIABLES = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 _GPU_DEVICES = ("/dev/kfd", "/dev/dri")
+_PRIVILEGES = ("--ipc", "--cap-add", "-v", "--volume", "--security-opt")
 _SAME_VALUE = {"--ipc": "ipc", "--user": "user", "--shm-size": "shm", "--memory": "memory"}
 
 
-def container_of(options: str) -> tuple[dict[str, Any], list[str]]:
+def container_of(options: str, unprivileged: bool) -> tuple[dict[str, Any], list[str]]:
     """The keys, and the options that have none. A worker gives each job its own GPUs."""
     container: dict[str, Any] = {}
     dropped = []
     for option, value in _pairs(options):
-        if option in _SAME_VALUE:
+        if unprivileged and option in _PRIVILEGES:
+            dropped.append(f"{option} {value}")
+        elif option in _SAME_VALUE:
             container[_SAME_VALUE[option]] = value
         elif option == "--cap-add":
             container.setdefault("capabilities", []).append(value)

@@ -9,7 +9,7 @@ from relgate.core.errors import RefusedError, unknown
 from relgate.importers.therock.build_settings import Build
 from relgate.importers.therock.components import Components
 from relgate.importers.therock.packages import native_section, windows_section
-from relgate.importers.therock.section import Section
+from relgate.importers.therock.section import Choices, Section
 from relgate.importers.therock.structure import structure_section
 from relgate.importers.therock.upstream import Upstream, ask
 from relgate.importers.therock.wheels import jax_section, pytorch_section, sdk_section
@@ -17,12 +17,15 @@ from relgate.importers.writing import Commented, Imported, Note, bare
 
 REPOSITORY = "ROCm/TheRock"
 
-# Those of rockrel's release workflows and test_artifacts that are not a candidate's own keys.
+# Those of rockrel's release and test workflows that are not a candidate's own keys.
 _WORKFLOW_INPUTS = [
     *("ref", "repository", "prerelease_version", "python_version", "build_pytorch", "build_jax"),
     *("run_full_pytorch_tests", "enable_quartz_tracking", "quartz_tracking_id", "artifact_group"),
     *("amdgpu_targets", "test_runs_on", "benchmark_runs_on", "sanity_check_only_for_family"),
     *("test_type", "test_labels", "run_extended_tests", "windows_hip_rocr_tests"),
+    *("prebuilt_prefix", "package_install_url", "gpg_key_url", "os_profile", "install_prefix"),
+    *("amdgpu_family", "test_runs_on_multi_gpu", "package_index_url", "torch_version"),
+    *("pytorch_git_ref", "pytorch_git_repo", "test_configs", "tests_to_include"),
 ]
 _IF_UNANSWERED = {
     "test_types": "each release type has its usual TEST_TYPE",
@@ -38,30 +41,23 @@ _IF_UNANSWERED = {
 }
 
 
-def import_therock(
-    checkout: Path, suites: Sequence[str] = (), image: str | None = None, git_url: str | None = None
-) -> Imported:
-    """`suites` keeps only those, and what they need. `git_url` is a mirror of TheRock."""
+def import_therock(checkout: Path, choices: Choices) -> Imported:
     upstream = ask(checkout)
     build = Build(upstream)
     test_types = {**upstream.test_types, "release": upstream.test_types.get("prerelease", "full")}
-    components = Components(upstream, build, test_types, image).section()
-    if git_url:
-        bare(components.templates["component"])["checkout"] = {"url": git_url}
-    url = git_url or "https://github.com/${{ source.repo }}"
     long_channels = [name for name, kind in test_types.items() if kind != "quick"]
     sections = [
         structure_section(upstream, build),
-        components,
+        Components(upstream, build, test_types, choices).section(),
         sdk_section(upstream),
         native_section(upstream),
-        pytorch_section(upstream, url, long_channels),
-        jax_section(upstream, url),
+        pytorch_section(upstream, choices.git_url, long_channels),
+        jax_section(upstream, choices.git_url),
         windows_section(),
     ]
     whole = _joined(sections)
-    if suites:
-        whole = _narrowed(sections, _with_needs(suites, whole))
+    if choices.suites:
+        whole = _narrowed(sections, _with_needs(choices.suites, whole))
     variants = {name for family in upstream.families.values() for name in family.build_variants}
     plan = {
         "product": "rocm",
@@ -118,9 +114,13 @@ def _notes(upstream: Upstream) -> Iterator[Note]:
     for question, error in upstream.unanswered.items():
         yield Note("checkout", f"it did not answer ({error}), so {_IF_UNANSWERED[question]}")
     yield Note("candidates", "`ref` must be a full commit hash; tests need TheRock at that commit")
+    yield Note("candidates", "no key under `inputs` but `ref` changes what is tested, or where")
+    for name in upstream.windows_only:
+        yield Note(name, "built only for Windows, so not among the targets")
     for name, family in upstream.families.items():
         if not family.runner:
-            yield Note(name, "ships untested; delete its `untested` once a host has that GPU")
+            advice = "delete its `untested`, and its name from the CPU suites' `skip`"
+            yield Note(name, f"ships untested; once a host has that GPU, {advice}")
 
 
 def _joined(sections: Sequence[Section]) -> Section:

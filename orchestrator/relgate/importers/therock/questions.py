@@ -30,14 +30,16 @@ USUAL_TEST_TYPES = {
 _IMPORT_PATHS = ("build_tools", "build_tools/github_actions", "build_tools/packaging/linux")
 
 
-def families() -> dict[str, Any]:
+def family_table() -> dict[str, Any]:
     matrix = import_module("amdgpu_family_matrix")
     table = matrix.get_all_families_for_trigger_types(["presubmit", "postsubmit", "nightly"])
-    return {
+    families = {
         entry["linux"]["family"]: entry["linux"] | {"key": key, "platforms": list(entry)}
         for key, entry in table.items()
         if "linux" in entry
     }
+    others = [key for key, entry in table.items() if "linux" not in entry]
+    return {"families": families, "windows_only": others}
 
 
 def planned(family: str, variant: str, test_type: str) -> list[Any]:
@@ -134,13 +136,14 @@ def jax_pythons() -> list[str]:
 
 
 def answer_all() -> dict[str, Any]:
-    answers: dict[str, Any] = {"families": families(), "unanswered": {}}
+    answers: dict[str, Any] = family_table() | {"unanswered": {}}
 
     def ask(question: Callable[..., Any], *arguments: Any) -> None:
         try:
             answers[question.__name__] = question(*arguments)
         except (Exception, SystemExit) as error:
-            answers["unanswered"][question.__name__] = f"{type(error).__name__}: {error}"
+            cause = str(error).replace(f"{Path.cwd()}/", "")
+            answers["unanswered"][question.__name__] = f"{type(error).__name__}: {cause}"
 
     for question in (test_types, buckets, devices, presets, os_images):
         ask(question)

@@ -1,5 +1,6 @@
-"""One part of the plan: some suites, and what only they need."""
+"""One part of the plan: some suites, what only they need, and the importer's choices."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,16 @@ from relgate.importers.writing import Note
 
 LINUX = {"platform": "linux"}
 RUN_FOLDER = "s3://${{ channel.bucket }}/${{ build }}-${{ platform }}/"
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the person who imports wants otherwise than upstream."""
+
+    suites: Sequence[str] = ()  # keep only these, and what they need
+    image: str | None = None  # for every component test
+    git_url: str | None = None  # a mirror of TheRock
+    unprivileged: bool = False  # component tests ask for nothing that a host must allow
 
 
 @dataclass

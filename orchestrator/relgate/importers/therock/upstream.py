@@ -28,6 +28,7 @@ class Family(BaseModel):
     runner_gpus: list[str] = Field([], alias="fetch-gfx-targets")
     build_variants: list[str] = ["release"]
     sanity_check_only_for_family: bool = False
+    submodule_bump_tests_only: bool = False
 
     @property
     def usual_runners(self) -> set[str]:
@@ -66,6 +67,7 @@ class Upstream(BaseModel):
 
     root: Path
     families: dict[str, Family] = Field(min_length=1)
+    windows_only: list[str]
     runs: list[Run]
     test_types: dict[str, str]
     unanswered: dict[str, str]

@@ -59,6 +59,7 @@ _IMAGE_NOTE = Note(
     "they run in python:X.Y, because upstream's Ubuntu and UBI images get their Pythons from a "
     "GitHub action",
 )
+_CLONE_NOTE = Note("PyTorch and JAX", "their containers fetch TheRock's scripts from THEROCK_URL")
 
 
 def sdk_section(upstream: Upstream) -> Section:
@@ -77,7 +78,7 @@ def sdk_section(upstream: Upstream) -> Section:
     return Section({"rocm-wheels": suite}, {"wheel": _WHEEL_TEMPLATE}, _WHEELS, notes)
 
 
-def pytorch_section(upstream: Upstream, git_url: str, long_channels: list[str]) -> Section:
+def pytorch_section(upstream: Upstream, git_url: str | None, long_channels: list[str]) -> Section:
     template = {
         "extends": "framework",
         "uses": ["torch"],
@@ -129,7 +130,7 @@ def pytorch_section(upstream: Upstream, git_url: str, long_channels: list[str]) 
         ],
     }
     suites: dict[str, Any] = {"pytorch-smoke": smoke}
-    notes = [_IMAGE_NOTE, _one_version_note("torch")]
+    notes = [_IMAGE_NOTE, _CLONE_NOTE, _one_version_note("torch")]
     for config, shards in upstream.torch_shards.items():
         name = f"pytorch-full-{config}".removesuffix("-default")
         suites[name] = {
@@ -143,7 +144,7 @@ def pytorch_section(upstream: Upstream, git_url: str, long_channels: list[str]) 
     return Section(suites, templates, _WHEELS | {"torch": _LATER}, notes)
 
 
-def jax_section(upstream: Upstream, git_url: str) -> Section:
+def jax_section(upstream: Upstream, git_url: str | None) -> Section:
     plugin = f"jax_rocm{upstream.version.partition('.')[0]}"
     template = {
         "extends": "framework",
@@ -178,7 +179,7 @@ def jax_section(upstream: Upstream, git_url: str) -> Section:
         "jax-partial": Commented(partial, "Every test that needs one GPU."),
         "jax-full": Commented(full, "The rest: those that need several."),
     }
-    notes = [_IMAGE_NOTE, _one_version_note("jax"), *map(_exit_code_note, suites)]
+    notes = [_IMAGE_NOTE, _CLONE_NOTE, _one_version_note("jax"), *map(_exit_code_note, suites)]
     notes.append(
         Note("jax-full", "upstream also runs it for nightlies on Sundays; this plan does not")
     )
@@ -186,11 +187,12 @@ def jax_section(upstream: Upstream, git_url: str) -> Section:
     return Section(suites, templates, _WHEELS | {"jax": _LATER}, notes)
 
 
-def _framework_templates(git_url: str) -> dict[str, Any]:
+def _framework_templates(git_url: str | None) -> dict[str, Any]:
+    is_reachable = git_url and "://" in git_url  # a container sees no folder of its host
     env = {
         "AMDGPU_FAMILY": "${{ target }}",
         "THEROCK": "/tmp/TheRock",
-        "THEROCK_URL": git_url,
+        "THEROCK_URL": git_url if is_reachable else "https://github.com/${{ source.repo }}",
         "THEROCK_COMMIT": "${{ source.commit }}",
     }
     framework = {"extends": "wheel", "env": env, "setup": _FETCH_THEROCK}
@@ -207,9 +209,7 @@ def _all_gpus(upstream: Upstream) -> int:
 
 
 def _one_version_note(part: str) -> Note:
-    return Note(
-        part, "upstream builds several versions; a candidate gates the one that it is given"
-    )
+    return Note(part, "upstream builds several versions; a candidate gates the one it is given")
 
 
 def _exit_code_note(suite: str) -> Note:

@@ -1,0 +1,3 @@
+import subprocess
+
+subprocess.run(["build/bin/check-files"], check=True)

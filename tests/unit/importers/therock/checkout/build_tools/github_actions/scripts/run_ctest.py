@@ -1,0 +1,3 @@
+import subprocess
+
+subprocess.run(["ctest", "--test-dir", "build/bin"], check=True)

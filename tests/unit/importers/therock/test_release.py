@@ -1,0 +1,98 @@
+import pytest
+
+from relgate.adapters.plan_files import load_candidate
+from relgate.core.admission import admit
+from tests.support.therock import COMMIT, EXAMPLES, by_suite, candidate_of, expansion_of
+
+TORCH = {"location": "/torch", "version": "2.9", "source": {"repo": "a/b", "commit": COMMIT}}
+
+
+def suites(plan, **keys):
+    return by_suite(expansion_of(plan, **keys).jobs)
+
+
+def skipped(plan, **keys):
+    return {it.suite: it.reason for it in expansion_of(plan, **keys).skipped}
+
+
+def test_a_workflows_inputs_are_a_candidate_whose_locations_the_plan_derives(plan):
+    candidate = admit(load_candidate(EXAMPLES / "candidate.yaml"), plan)
+    run = "s3://therock-prerelease-artifacts/21734509876-linux/"
+    assert {name: part.location for name, part in candidate.parts.items()} == {
+        "artifacts": run,
+        "wheels": f"{run}python/",
+        "deb": f"{run}packages/deb/",
+        "rpm": f"{run}packages/rpm/x86_64/",
+        "torch": "later",
+        "jax": "later",
+    }
+    assert (candidate.targets, candidate.source.commit) == (("gfx94X-dcgpu",), COMMIT)
+
+
+def test_a_bkc_release_is_in_the_bucket_of_its_base_type(plan):
+    parts = candidate_of(plan, release_type="nightly-bkc").parts
+    assert parts["artifacts"].location == "s3://therock-nightly-artifacts/77-linux/"
+
+
+def test_a_workflows_inputs_cannot_narrow_what_is_tested(plan):
+    narrowing = {
+        "test_type": "quick",
+        "test_labels": '["test:blas"]',
+        "sanity_check_only_for_family": True,
+        "build_pytorch": False,
+        "os_profile": "rhel8",
+        "tests_to_include": "test_nn",
+    }
+    assert expansion_of(plan, **narrowing) == expansion_of(plan)
+
+
+def test_a_ref_that_is_a_branch_gives_no_sources_to_test_with(plan):
+    lacks = suites(plan, ref="main")["sanity"][0].wants.lacks
+    assert lacks == ("no `source` with a commit to check out",)
+
+
+def test_the_structure_check_follows_the_build_settings(plan):
+    spec = suites(plan, build_variant="asan")["structure"][0].spec
+    assert spec.structure.instrumented == ("blas_lib",)
+    assert spec.structure.targets[0].expect == ("core_lib",)
+    assert spec.rules["build-path-in-rpath"].severity == "warning"
+
+
+def test_the_sdk_is_installed_with_every_device_of_the_family(plan):
+    jobs = suites(plan, linux_amdgpu_families="gfx120x")["rocm-wheels"]
+    assert [job.spec.install.packages for job in jobs] == [
+        ("rocm[libraries,device-gfx1200,device-gfx1201]",),
+        ("rocm[libraries,devel,device-gfx1200,device-gfx1201]",),
+        ("rocm[profiler]",),
+    ]
+    assert {job.spec.commands for job in jobs} == {("rocm-sdk test",)}
+
+
+@pytest.mark.parametrize(("variant", "suffix"), [("release", ""), ("asan", "-asan")])
+def test_native_packages_have_their_variants_names(plan, variant, suffix):
+    jobs = by_suite(expansion_of(plan, build_variant=variant).jobs, "native-package")
+    assert {(job.spec.install.format, job.spec.install.packages) for [job] in jobs.values()} == {
+        (kind, (f"amdrocm{suffix}", f"amdrocm-core-sdk{suffix}")) for kind in ("deb", "rpm")
+    }
+
+
+@pytest.mark.parametrize("suite", ["pytorch-smoke", "pytorch-full", "jax-partial", "jax-full"])
+def test_frameworks_are_required_on_gpus_and_wait_for_their_wheels(plan, suite):
+    job = suites(plan)[suite][0]
+    assert (job.kind, job.required, job.wants.lacks) == ("wheel-install", True, ())
+    assert job.demand.gpus > 0
+    assert ("jax" if "jax" in suite else "torch") in job.wants.awaits
+
+
+def test_under_asan_jax_is_skipped_and_pytorch_is_required_only_with_its_wheels(plan):
+    reasons = skipped(plan, build_variant="asan")
+    assert reasons["jax-partial"] == reasons["jax-full"] == "JAX is not built with sanitizers"
+    assert reasons["pytorch-smoke"] == "the candidate has no torch part"
+    assert suites(plan, build_variant="asan", parts={"torch": TORCH})["pytorch-smoke"][0].required
+
+
+def test_windows_is_external_and_off(plan):
+    windows = {"platform": "windows", "windows_amdgpu_families": "gfx120x"}
+    assert plan.settings("windows-packages").external
+    assert not suites(plan, **windows)
+    assert skipped(plan, **windows)["windows-packages"].startswith("off until")
