@@ -1,5 +1,7 @@
 """A C program with one bug for each sanitizer. Its first argument picks the bug."""
 
+import subprocess
+
 SOURCE = """\
 #include <limits.h>
 #include <pthread.h>
@@ -36,3 +38,9 @@ def place_of(function):
     """Such as `bugs.c:8`."""
     lines = SOURCE.splitlines()
     return f"bugs.c:{next(n for n, line in enumerate(lines, 1) if f'{function}(' in line)}"
+
+
+def compiled(compiler, *flags, source=SOURCE, folder):
+    (folder / "bugs.c").write_text(source)
+    subprocess.run([compiler, "-w", "-g", *flags, "bugs.c", "-o", "out"], cwd=folder, check=True)
+    return (folder / "out").read_bytes()

@@ -15,7 +15,7 @@ _FORMS = (
     "capability:NAME, mount:/PATH, writable-mount:/PATH, network:host, ipc:host, "
     "seccomp:unconfined or all"
 )
-_NEVER_GIVEN = "RELGATE_TOKEN"
+_OWN_PREFIX = "RELGATE_"  # such as the token and the webhook's key
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Consent:
                 message = f"--secret takes the name of a variable that is set; export {shown}"
                 raise ProblemError(Blame.HOST, "bad-option", message)
         if "all" in allows:
-            names += environ.keys() - {_NEVER_GIVEN}
+            names += (name for name in environ if not name.startswith(_OWN_PREFIX))
         return cls(tuple(allows), {name: environ[name] for name in names})
 
 

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -110,8 +109,26 @@ def test_without_hip_the_amd_probe_asks_the_driver_and_admits_to_no_more(tmp_pat
 def test_a_job_s_check_asks_nvidia_smi_for_the_leased_uuid(tmp_path, uuid, code):
     listing = "GPU 0: A100 (UUID: GPU-aa)\n  MIG 1g.5gb Device 0: (UUID: MIG-bb)\n"
     add_tool(tmp_path, "nvidia-smi", {"-L": listing})
-    script = Path(probe_gpu.__file__).with_name("check_devices.sh")
-    command = ["/bin/bash", script, f"{uuid} (sm80)", uuid]
+    command = ["/bin/bash", CHECK_DEVICES, f"{uuid} (sm80)", uuid]
     done = subprocess.run(command, env={"PATH": tmp_path / "bin"}, capture_output=True, text=True)
     assert done.returncode == code
     assert ("expected GPU-cc (sm80), but the container sees: GPU 0" in done.stdout) == bool(code)
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "code"),
+    [
+        ("CUDA_VISIBLE_DEVICES", "", 1),
+        ("CUDA_VISIBLE_DEVICES", "-1,0", 1),
+        ("CUDA_VISIBLE_DEVICES", "2,0", 1),
+        ("ROCR_VISIBLE_DEVICES", "08", 1),
+        ("CUDA_VISIBLE_DEVICES", "1,2", 0),
+        ("CUDA_VISIBLE_DEVICES", "GPU-11", 0),
+        ("HIP_VISIBLE_DEVICES", "", 0),
+    ],
+)
+def test_a_filter_that_leaves_none_of_two_gpus_stops_the_job(variable, value, code):
+    check = ["bash", CHECK_DEVICES, "one", "/dev/null", "two", "/dev/null"]
+    done = subprocess.run(check, env={variable: value}, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (code, "")
+    assert (f"{variable}='{value}'" in done.stdout) == bool(code)

@@ -6,12 +6,8 @@ from pathlib import Path
 import pytest
 
 from relgate.core.outcome import judge
-from relgate_worker.deadline import Deadline
-from relgate_worker.protocol.inputs import Inputs
-from relgate_worker.sources import Sources
-from tests.support.archives import write_archive
-from tests.support.buggy import SOURCE, place_of
-from tests.support.jobs import job_spec, run_job
+from tests.support.buggy import compiled, place_of
+from tests.support.jobs import inputs_with, job_spec, run_job
 
 BUGS = "$RELGATE_ARTIFACTS/bugs"
 CALL_FROM_PYTHON = (
@@ -24,24 +20,12 @@ THROWING_SOURCE = 'extern "C" void read_past_end(int n) { try { throw n; } catch
 @pytest.fixture
 def run(tmp_path, docker_client):
     def run(*commands, tree=None, **fields):
-        spec, inputs = job_spec(*commands, **fields), None
-        if tree:
-            (folder := tmp_path / "artifacts").mkdir()
-            write_archive(folder, "bugs_test_generic.tar.zst", tree)
-            files = Sources(None).pin("artifacts", str(folder), Deadline()).files
-            archives = [file for file in files if file.path.endswith(".zst")]
-            inputs = Inputs(candidate="candidate-1", archives=archives)
+        spec, inputs = job_spec(*commands, **fields), tree and inputs_with(tmp_path, tree)
         report, log = run_job(tmp_path, docker_client, spec, inputs)
         print(log)
         return judge(spec, report), report
 
     return run
-
-
-def compiled(compiler, *flags, source=SOURCE, folder):
-    (folder / "bugs.c").write_text(source)
-    subprocess.run([compiler, "-w", "-g", *flags, "bugs.c", "-o", "out"], cwd=folder, check=True)
-    return (folder / "out").read_bytes()
 
 
 @pytest.fixture(scope="module")

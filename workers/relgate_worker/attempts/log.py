@@ -100,7 +100,7 @@ class Output:
     def finish(self) -> None:
         with self._lock, self._source:
             self._read_new()
-            self._take(self._masker.flush())
+            self._write(self._cap.feed(self._masker.flush()))
             self._write(self._cap.flush())
 
     def _read_new(self) -> None:
@@ -108,11 +108,9 @@ class Output:
         self.was_shortened |= end < self.size_bytes
         while chunk := self._source.read(max(0, min(_READ_BYTES, end - self.size_bytes))):
             self.size_bytes += len(chunk)
-            self._take(self._masker.feed(chunk))
-
-    def _take(self, masked: bytes) -> None:
-        self.scanner.feed(masked)
-        self._write(self._cap.feed(masked))
+            # Unmasked: a secret such as `error` would hide a report. Sealing masks what is found.
+            self.scanner.feed(chunk)
+            self._write(self._cap.feed(self._masker.feed(chunk)))
 
     def _write(self, data: bytes) -> None:
         self._log.append(data[self._logged_before :])

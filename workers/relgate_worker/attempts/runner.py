@@ -206,7 +206,7 @@ class Runner:
     def _ending(self, exit_code: int | None, timed_out: bool, duration_s: float) -> Ending:
         progress = Progress.read(self.folder.state)
         is_whole = "end" in progress and "interrupted" not in progress
-        state = (self._container.state() or {}) if exit_code else {}
+        state = self._container.state() or {}  # a child's memory kill can leave the exit code 0
         is_clear = is_whole and "output-lost" not in progress
         return Ending(
             exit_code=exit_code,

@@ -5,7 +5,7 @@
 #
 # NEEDS holds the GPU's device nodes, or its UUID where NVIDIA's runtime chooses the nodes.
 shopt -s nullglob
-status=0 listed=''
+status=0 listed='' gpus=$(($# / 2))
 
 fault() {
     echo "$1: $2"
@@ -39,8 +39,15 @@ check_uuid() {
     fi
 }
 
+# A runtime stops at the first index that it does not have, and a container's GPUs count from 0.
+hides_all() {
+    local first=${!1%%,*}
+    [[ $first == -[1-9]* || ($first == '' && $1 != HIP_*) ]] ||
+        { [[ $first =~ ^[0-9]{1,9}$ ]] && ((10#$first >= gpus)); }
+}
+
 for variable in CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES; do
-    if [[ ${!variable-unset} == -1 || (${!variable-unset} == '' && $variable != HIP_*) ]]; then
+    if [[ ${!variable+set} ]] && hides_all "$variable"; then
         fault device-hidden "expected $1, but $variable='${!variable}' in the image or the plan \
 leaves the job no GPU; remove it, or set \`gpus: 0\`"
     fi

@@ -1,0 +1,77 @@
+import threading
+from concurrent.futures import Future
+
+import pytest
+
+from relgate.core.outcome import judge
+from relgate_worker.attempts.runner import Runner
+from relgate_worker.containers import Container
+from tests.support.buggy import compiled
+from tests.support.docker_proxy import DockerProxy
+from tests.support.jobs import job_spec, log_of, make_assignment, make_host
+
+
+class Job:
+    """A runner at work in a thread of its own."""
+
+    def __init__(self, host, assignment):
+        self.runner = Runner(host, assignment)
+        self.container = f"relgate-{assignment.attempt}"
+        self._report = Future()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def _run(self):
+        try:
+            self._report.set_result(self.runner.run())
+        except Exception as error:
+            self._report.set_exception(error)
+
+    @property
+    def report(self):
+        return self._report.result(120)
+
+    @property
+    def outcome(self):
+        return judge(self.runner.assignment.spec, self.report)
+
+    @property
+    def verdict(self):
+        return self.outcome.state, self.outcome.blame, self.outcome.reason
+
+    @property
+    def log(self):
+        self._report.result(120)
+        return log_of(self.runner)
+
+
+@pytest.fixture
+def take_up(tmp_path, docker_client):
+    started = []
+
+    def take_up(assignment, docker=docker_client, **host_fields):
+        started.append(assignment.attempt)
+        return Job(make_host(tmp_path, docker, **host_fields), assignment)
+
+    yield take_up
+    for attempt in started:
+        Container(docker_client, attempt).remove()
+        make_host(tmp_path, docker_client).clean_up(attempt)
+
+
+@pytest.fixture
+def start(take_up):
+    def start(*commands, host=None, inputs=None, **fields):
+        return take_up(make_assignment(job_spec(*commands, **fields), inputs), **(host or {}))
+
+    return start
+
+
+@pytest.fixture
+def proxy(docker_client):
+    with DockerProxy() as proxy:
+        yield proxy
+
+
+@pytest.fixture(scope="session")
+def asan_program(tmp_path_factory):
+    return compiled("gcc", "-fsanitize=address", folder=tmp_path_factory.mktemp("asan"))

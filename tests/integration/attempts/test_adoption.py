@@ -1,0 +1,74 @@
+"""A worker process is killed mid-job, and another carries on."""
+
+import multiprocessing
+
+import pytest
+
+from relgate_worker.attempts.host import Limits
+from relgate_worker.attempts.runner import Runner
+from tests.support.jobs import (
+    PAUSE,
+    await_log,
+    job_spec,
+    let_go_on,
+    make_assignment,
+    make_host,
+    watch_forever,
+)
+
+CAP_MARK = "[relgate] the log is at its cap"
+
+
+@pytest.fixture
+def orphan(tmp_path, docker_client):
+    def orphan(spec, killed_after, **host_fields):
+        """A runner that has not been run, for an attempt whose first process is dead."""
+        assignment = make_assignment(spec)
+        onlooker = Runner(make_host(tmp_path, docker_client), assignment)
+        process = multiprocessing.get_context("spawn").Process(
+            target=watch_forever, args=(tmp_path, assignment, host_fields)
+        )
+        process.start()
+        try:
+            await_log(onlooker, killed_after)
+        finally:
+            process.kill()
+            process.join()
+        return onlooker
+
+    return orphan
+
+
+@pytest.mark.parametrize("ends_unwatched", [False, True])
+def test_the_log_has_no_hole_no_repeat_and_no_secret(
+    orphan, take_up, docker_client, ends_unwatched
+):
+    command = f"seq 500; printf ${{KEY:0:4}}; {PAUSE}; echo ${{KEY:4}}; seq 501 900; exit 3"
+    left = orphan(job_spec(command, secrets=["KEY"]), "\n500\n", secrets={"KEY": "first-value"})
+    if ends_unwatched:
+        let_go_on(left)
+        docker_client.api.wait(f"relgate-{left.assignment.attempt}")
+    job = take_up(left.assignment, secrets={"KEY": "changed since"})
+    let_go_on(job.runner)
+    numbers = [str(number) for number in range(1, 901)]
+    assert job.log.splitlines() == [f"$ {command}", *numbers[:500], "***", *numbers[500:]]
+    assert job.report.exit_code == 3
+    assert take_up(left.assignment).report == job.report
+
+
+def test_a_sanitizer_report_that_only_the_dead_process_read_still_counts(orphan, take_up):
+    report = "echo 'k.c:3:5: runtime' 'error: division by zero'"
+    limits = Limits(log_head_bytes=100, log_tail_bytes=100)
+    left = orphan(job_spec("seq 99", report, "seq 99", PAUSE), CAP_MARK, limits=limits)
+    job = take_up(left.assignment, limits=limits)
+    let_go_on(job.runner)
+    assert (job.report.exit_code, job.outcome.reason) == (0, "sanitizer-report")
+    assert (job.log.count(CAP_MARK), job.log.count("were cut here")) == (1, 1)
+
+
+def test_a_container_that_went_with_its_worker_is_not_started_again(orphan, take_up, docker_client):
+    left = orphan(job_spec("echo begun", PAUSE), "\nbegun\n")
+    docker_client.api.remove_container(f"relgate-{left.assignment.attempt}", force=True)
+    job = take_up(left.assignment)
+    assert job.verdict == ("errored", "host", "container-lost")
+    assert job.log.count("\nbegun\n") == 1

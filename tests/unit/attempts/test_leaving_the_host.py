@@ -1,0 +1,59 @@
+"""Which files are kept, and what is done to a report before it is sent."""
+
+import os
+
+import pytest
+
+from relgate.core.outcome import judge
+from relgate_worker.attempts.host import Limits
+from relgate_worker.attempts.result_files import choose_files
+from relgate_worker.attempts.sealing import seal
+from relgate_worker.protocol.message import Problem
+from relgate_worker.protocol.reports import Case, Report, ResultFile, Results
+from relgate_worker.untrusted import read_inside
+from tests.support.jobs import job_spec
+
+
+@pytest.mark.parametrize(
+    "path", ["link", "folder/private", "../private", "{top}/private", "pipe", "absent", "", "."]
+)
+def test_nothing_but_a_regular_file_inside_is_read(tmp_path, path):
+    (tmp_path / "private").write_text("private")
+    (results := tmp_path / "results").mkdir()
+    (results / "link").symlink_to(tmp_path / "private")
+    (results / "folder").symlink_to(tmp_path)
+    os.mkfifo(results / "pipe")
+    assert read_inside(results, path.format(top=tmp_path)) is None
+
+
+@pytest.mark.parametrize("limits", [Limits(result_bytes=50), Limits(result_files=2)])
+def test_small_files_are_kept_first_and_the_rest_is_noted(tmp_path, limits):
+    for name, size in {"core": 45, "r.xml": 10, "z.log": 20, "odd\nname": 1}.items():
+        (tmp_path / name).write_bytes(bytes(size))
+    files, [note] = choose_files(tmp_path, limits)
+    assert [file.path for file in files] == ["r.xml", "z.log"]
+    assert note.endswith(r"2, such as 'odd\nname', 'core'")
+
+
+def test_sealing_masks_every_text_but_relgate_s_own_codes():
+    report = Report(
+        problems=[Problem(blame="host", reason="host-down", message="the host is down")],
+        files=[ResultFile(path=path, size_bytes=1) for path in ("host.log", "r.xml")],
+    )
+    sealed = seal(report, ["host"])
+    assert sealed.problems == (
+        Problem(blame="host", reason="host-down", message="the *** is down"),
+    )
+    assert [file.path for file in sealed.files] == ["r.xml"]
+
+
+def test_a_name_that_is_not_utf_8_can_be_sent():
+    report = Report().model_copy(update={"notes": (os.fsdecode(b"caf\xe9"),)})
+    assert "caf" in seal(report, []).model_dump_json()
+
+
+def test_a_report_too_large_to_send_never_passes():
+    cases = [Case(name=f"t{number}", status="passed") for number in range(100)]
+    report, spec = Report(exit_code=0, results=Results(cases=cases)), job_spec(results=["*.xml"])
+    assert judge(spec, seal(report, [])).state == "passed"
+    assert judge(spec, seal(report, [], max_bytes=1000)).reason == "report-too-large"
