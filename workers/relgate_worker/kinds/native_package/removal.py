@@ -17,7 +17,7 @@ def check_removal(system: System, facts: Facts) -> Iterator[Finding]:
         message = f"removing {listed(list(system.ours))} failed: {removal.cause}"
         yield finding("removal-failed", "", "", message)
 
-    explained = set()
+    explained: set[str] = set()
     for name, file_name in system.ours.items():
         if name in system.before:
             message = f"the image already had {name}, so its removal was not tested"
