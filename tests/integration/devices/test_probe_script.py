@@ -9,6 +9,7 @@ import pytest
 from relgate_worker.payload import probe_gpu
 from tests.support.machines import KFD_NODES, add_tool, amd_machine
 
+CHECK_DEVICES = Path(probe_gpu.__file__).with_name("check_devices.sh")
 DRIVER = r"""
 #include <stdlib.h>
 #include <string.h>
