@@ -1,15 +1,11 @@
 """`relgate import vllm` and `relgate import vllm-ascend`."""
 
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from relgate.cli.output import printable
-
-if TYPE_CHECKING:
-    from relgate.importers.writing import Imported
+from relgate.cli.imported import print_imported
 
 app = typer.Typer()
 
@@ -43,12 +39,18 @@ def vllm(
     from relgate.importers.vllm.plan import import_pipeline
 
     site = Site(model_cache, secrets or ())
-    _print(import_pipeline(file, Keep(keep) if keep else None, mirror, site))
+    print_imported(import_pipeline(file, Keep(keep) if keep else None, mirror, site))
 
 
 @app.command("vllm-ascend")
 def vllm_ascend(
     checkout: Annotated[Path, typer.Argument(help="A checkout of vllm-project/vllm-ascend.")],
+    preflight_image: Annotated[
+        str | None,
+        typer.Option(
+            metavar="IMAGE", help="Run the pre-flight where vLLM and torch are installed."
+        ),
+    ] = None,
     model_cache: ModelCache = None,
     secrets: Secrets = None,
 ) -> None:
@@ -56,10 +58,4 @@ def vllm_ascend(
     from relgate.importers.vllm.common import Site
     from relgate.importers.vllm_ascend.plan import import_checkout
 
-    _print(import_checkout(checkout, Site(model_cache, secrets or ())))
-
-
-def _print(imported: "Imported") -> None:
-    print(imported.text(), end="")
-    for line in imported.note_lines():
-        print(f"note: {printable(line)}", file=sys.stderr)
+    print_imported(import_checkout(checkout, Site(model_cache, secrets or ()), preflight_image))

@@ -4,6 +4,7 @@
 
 mypy does the analysis. REPORT is JUnit: a failed case for each finding, and a passed one for each
 clean file. A case's name holds no line number, so it stays the same from one release to the next.
+A class is checked only if its bases are in the wheels, or are installed with `py.typed`.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -29,7 +31,7 @@ MYPY = (
     *(sys.executable, "-P", "-m", "mypy"),
     *("--output=json", "--config-file=", "--cache-dir=/dev/null"),
     *("--check-untyped-defs", "--no-strict-optional", "--ignore-missing-imports"),
-    *("--no-site-packages", "--explicit-package-bases"),
+    "--explicit-package-bases",
 )
 RULES = {
     "name-defined": ("undefined-name", r'Name "(\w+)" is not defined'),
@@ -38,6 +40,10 @@ RULES = {
     "attr-defined": ("no-attribute", r'(?!"(?:None|object|Never)").* has no attribute "(\w+)"'),
     "misc": ("no-attribute", r'"(\w+)" undefined in superclass'),
 }
+# A comment of either kind, on a line of its own, can switch mypy off for the whole file.
+FILE_DIRECTIVE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*# *(?:mypy:|type: *ignore)")
+# mypy would take such an attribute to be None for good, and skip the code that finds it set.
+UNSET_ATTRIBUTE = re.compile(rb"(?m)^([ \t]*self\.\w+ *= *)None(?=[ \t]*(?:#.*)?\r?$)")
 SCOPES = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -59,10 +65,15 @@ def python_files(wheel: Path) -> Files:
             if not all(name.isidentifier() for name in (*path.parent.parts, module)):
                 continue
             if path.name == f"{module}.py":
-                files[str(path)] = archive.read(member)
+                files[str(path)] = fully_checkable(archive.read(member))
             elif path.suffix in (".so", ".pyd"):
                 stubs[str(path.with_name(f"{module}.pyi"))] = HAS_EVERY_NAME
     return files | {path: stub for path, stub in stubs.items() if path[:-1] not in files}
+
+
+def fully_checkable(text: bytes) -> bytes:
+    """Each line stays where it was. The code is never run; to mypy, `eval` gives any type."""
+    return UNSET_ATTRIBUTE.sub(rb"\1eval(str())", FILE_DIRECTIVE.sub(b"#", text))
 
 
 def installations(wheels: list[Path]) -> Iterator[Files]:
@@ -70,7 +81,11 @@ def installations(wheels: list[Path]) -> Iterator[Files]:
     builds: dict[str, list[Files]] = {}
     for wheel in wheels:
         known = builds.setdefault(wheel.name.partition("-")[0].lower(), [])
-        if (files := python_files(wheel)) not in known:
+        try:
+            files = python_files(wheel)
+        except (zipfile.BadZipFile, zlib.error) as error:
+            raise ValueError(f"{wheel.name} is not a wheel ({error}); build it again") from None
+        if files not in known:
             known.append(files)
     for turn in range(max(map(len, builds.values()))):
         chosen = (known[turn % len(known)] for known in builds.values())
@@ -165,6 +180,6 @@ def check(folder: Path, report: Path) -> int:
 if __name__ == "__main__":
     try:
         sys.exit(check(Path(sys.argv[1]), Path(sys.argv[2])))
-    except (ValueError, OSError, zipfile.BadZipFile) as error:
+    except (ValueError, OSError) as error:
         print(f"preflight: {error}", file=sys.stderr)
         sys.exit(2)  # not 1, which known findings would excuse

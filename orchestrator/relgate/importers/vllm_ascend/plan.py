@@ -25,24 +25,6 @@ _MODELS = {
 }
 _RUN_TESTS = ".github/workflows/scripts/run_selected_tests.sh"
 _THIS_SHARD = '$(split -n "r/$RELGATE_SHARD/$RELGATE_SHARDS" <<< "$TESTS")'
-_PREFLIGHT = Commented(
-    {
-        "gpus": 0,
-        "uses": "wheels",
-        "if_present": True,
-        "only_new_failures": True,
-        "timeout": "30m",
-        "container": {"network": "bridge"},
-        "env": {"PYTHONPATH": "/tmp/analyser"},
-        "commands": [
-            f"python3 -m pip install -q --root-user-action=ignore -t /tmp/analyser {ANALYSER}",
-            f"python3 {PAYLOAD_DIR}/preflight.py $RELGATE_PARTS/wheels $RELGATE_RESULTS/names.xml",
-        ],
-        "results": "names.xml",
-    },
-    "On a CPU, if the candidate has wheels: names and attributes that do not exist, and that the "
-    "last passed candidate did not have.",
-)
 _NOTES = (
     Note("`source_file_dependencies`", "not carried over: a candidate runs every module"),
     Note("the rerun of one module on A5", "not carried over: it is set in a workflow"),
@@ -54,7 +36,9 @@ _NOTES = (
 )
 
 
-def import_checkout(root: Path, site: Site | None = None) -> Imported:
+def import_checkout(
+    root: Path, site: Site | None = None, preflight_image: str | None = None
+) -> Imported:
     site, selection = site or Site(), select_all(root)
     notes = selection.notes
     runs = [*_fusion_suites(root, selection), *_card_suites(selection)]
@@ -65,7 +49,7 @@ def import_checkout(root: Path, site: Site | None = None) -> Imported:
         for name, runner, suite in nightly_suites(root, notes)
     )
     chips = sorted({runner.chip for _, runner, _ in runs} - {CPU.chip}) or ["a2"]
-    suites: dict[str, Any] = {"preflight": _PREFLIGHT}
+    suites: dict[str, Any] = {"preflight": _preflight(preflight_image)}
     for name, runner, suite in runs:
         place = _on_a_cpu(chips) if runner == CPU else {"only": {"target": runner.chip}}
         name = suite_name(name, suites) if name in suites else name
@@ -84,6 +68,29 @@ def import_checkout(root: Path, site: Site | None = None) -> Imported:
         "A candidate names an image for each of its targets, such as `images: {a2: IMAGE}`."
     )
     return Imported(plan, heading, [*notes, *_NOTES, *site.notes()])
+
+
+def _preflight(image: str | None) -> Commented:
+    suite = {
+        "gpus": 0,
+        "uses": "wheels",
+        "if_present": True,
+        "only_new_failures": True,
+        "timeout": "30m",
+        "image": image,
+        "container": {"network": "bridge"},
+        "env": {"PIP_BREAK_SYSTEM_PACKAGES": "1", "PIP_ROOT_USER_ACTION": "ignore"},
+        "commands": [
+            f"python3 -m pip install -q --disable-pip-version-check {ANALYSER}",
+            f"python3 {PAYLOAD_DIR}/preflight.py $RELGATE_PARTS/wheels $RELGATE_RESULTS/names.xml",
+        ],
+        "results": "names.xml",
+    }
+    return Commented(
+        suite,
+        "On a CPU, if the candidate has wheels: names and attributes that do not exist, and that "
+        "the last passed candidate did not have.",
+    )
 
 
 def _templates(chips: list[str], site: Site) -> dict[str, Any]:
