@@ -1,0 +1,3 @@
+product: vllm
+version: 0.1.0
+images: {tests: vllm-stand-in}

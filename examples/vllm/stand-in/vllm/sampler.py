@@ -1,0 +1,2 @@
+def greedy(logits):
+    return logits.index(max(logits))
