@@ -34,3 +34,35 @@ def samples():
     if not folder.is_dir():
         pytest.skip("the public samples are absent; set RELGATE_SAMPLES to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import Postgres
+
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    """None is SQLite, in the data folder."""
+    is_postgres = request.param == "postgresql"
+    return request.getfixturevalue("postgres").new_database() if is_postgres else None
+
+
+@pytest.fixture
+def house(tmp_path):
+    from tests.support.gatehouse import Gatehouse
+
+    with Gatehouse(tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def fleet(tmp_path, docker_client):
+    """With nothing started yet."""
+    from tests.support.fleet import Fleet
+
+    with Fleet(tmp_path, docker_client) as made:
+        yield made

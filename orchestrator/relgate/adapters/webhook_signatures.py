@@ -46,7 +46,7 @@ def verify(
         is_time = sent_at.isascii() and sent_at.isdecimal() and len(sent_at) < 13
         if not (delivery and is_time and abs(now - int(sent_at)) <= TOLERANCE_S):
             raise UnauthenticatedError(
-                f"webhook-id is missing, or webhook-timestamp is not within {TOLERANCE_S} s of now; "
+                f"webhook-id is missing, or webhook-timestamp is over {TOLERANCE_S} s from now; "
                 "sign it afresh, and check the sender's clock"
             )
         return delivery[:200]

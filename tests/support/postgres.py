@@ -1,0 +1,59 @@
+"""The system's PostgreSQL, started in a folder of its own, on loopback."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+
+from relgate.adapters.embedded_redis import free_port
+
+
+class Postgres:
+    def __init__(self):
+        installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
+        program = installed[-1] if installed else shutil.which("pg_ctl")
+        assert program, "PostgreSQL is not installed; `make test` installs it"
+        self.programs = Path(program).parent
+        self.port = free_port()
+        self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        self._folder = Path(tempfile.mkdtemp(prefix="relgate-postgres-"))
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run("initdb", "--username=relgate", "--auth=trust", "--no-sync", "--encoding=UTF8")
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c max_connections=200"
+        self._run("pg_ctl", "start", "--wait", "--log", self._folder / "log", "-o", options)
+
+    def stop(self):
+        """As in a crash."""
+        self._run("pg_ctl", "stop", "--mode=immediate", check=False)
+
+    def new_database(self):
+        """Gives its URL."""
+        name, server = f"t{uuid.uuid4().hex}", f"postgresql://relgate@127.0.0.1:{self.port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    def _run(self, program, *arguments, check=True):
+        subprocess.run(
+            [self.programs / program, *arguments],
+            env={"PGDATA": str(self._folder / "data"), "LC_ALL": "C"},
+            cwd=self._folder,
+            user=self._user,
+            stdout=subprocess.DEVNULL,
+            check=check,
+        )
