@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from relgate.core.demand import Demand
 from relgate.core.errors import ConflictError, NotFoundError
 from relgate.core.gate import rule_on
 from relgate.core.jobs import UNFINISHED
@@ -33,6 +34,7 @@ class LogPiece:
 class Reproduction(Message):
     assignment: Assignment
     image_digest: str | None
+    demand: Demand
 
 
 def job_document(view: Reading, job_id: str) -> JobDocument:
@@ -102,6 +104,7 @@ def reproduction(view: Reading, job_id: str, number: int | None) -> Reproduction
     return Reproduction(
         assignment=assignment(view, job, attempt, attempt.number),
         image_digest=(attempt.report or {}).get("image_digest"),
+        demand=job.demand,
     )
 
 
