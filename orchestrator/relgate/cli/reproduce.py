@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from relgate.cli.client import TokenOption, UrlOption
+from relgate.cli.client import Client, JobId, TokenOption, UrlOption, route
+from relgate.cli.jobs import AttemptOption
 from relgate.cli.worker import Allow, Secret, SimulateGpus
 
 app = typer.Typer()
@@ -14,12 +15,13 @@ app = typer.Typer()
 
 @app.command()
 def reproduce(
-    job: Annotated[str, typer.Argument(metavar="JOB")],
+    job: JobId,
+    attempt: AttemptOption = None,
     shell: Annotated[
         bool, typer.Option("--shell", help="Open a shell in place of running the commands.")
     ] = False,
     gpu: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Use this GPU. Default: the first.")
+        list[str] | None, typer.Option(metavar="ID", help="Default: the first of the job's model.")
     ] = None,
     simulate_gpus: SimulateGpus = None,
     allow: Allow = None,
@@ -34,12 +36,12 @@ def reproduce(
     token: TokenOption = None,
 ) -> None:
     """Run a job's image, inputs, environment and commands here. The server's result stands."""
-    from relgate.cli.client import Client
     from relgate.cli.reproduction import Reproduction, workplace
     from relgate_worker.consent import Consent
 
     consent = Consent.of(allow or (), secret or (), os.environ)
     client = Client.connect(url, token)
+    original = client.get(route("jobs", job, "assignment"), attempt=attempt)
     with workplace(client, data, simulate_gpus, consent) as host:
-        reproduction = Reproduction(host, client, job, gpu or ())
+        reproduction = Reproduction(host, original, gpu or ())
         raise typer.Exit(reproduction.carry_out(shell=shell, results_dir=results))

@@ -8,15 +8,15 @@ import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
-from urllib.parse import quote
 
 import typer
 
-from relgate.cli.client import Client
+from relgate.cli.client import Client, Json
 from relgate.cli.output import Exit, printable
+from relgate.core.demand import Demand
 from relgate.core.errors import RefusedError
 from relgate.core.outcome import judge
-from relgate.core.units import count
+from relgate.core.units import count, some
 from relgate_worker.attempts.folder import AttemptFolder
 from relgate_worker.attempts.host import Host
 from relgate_worker.attempts.result_files import choose_files, masked_bytes
@@ -72,12 +72,11 @@ def workplace(
 
 
 class Reproduction:
-    def __init__(self, host: Host, client: Client, job: str, gpus: Sequence[str]) -> None:
+    def __init__(self, host: Host, answer: Json, gpus: Sequence[str]) -> None:
         self._host = host
-        answer = client.get(f"/v1/jobs/{quote(job, safe='')}/assignment")
         original = Assignment.model_validate(answer["assignment"])
         host.require_consent(original.spec)
-        devices = self._devices(original.spec.gpus, gpus)
+        devices = self._devices(Demand.model_validate(answer["demand"]), gpus)
         image = self._image(original.spec.image, answer.get("image_digest"))
         self._assignment = original.model_copy(
             update={
@@ -98,13 +97,17 @@ class Reproduction:
         finally:
             self._host.clean_up(self._assignment.attempt)
 
-    def _devices(self, wanted: int, chosen: Sequence[str]) -> tuple[str, ...]:
+    def _devices(self, demand: Demand, chosen: Sequence[str]) -> tuple[str, ...]:
+        """A pass on another model says nothing about the job, so that takes `--gpu`."""
         present = self._host.hardware.devices
-        ids = tuple(dict.fromkeys(chosen)) or tuple(device.id for device in present[:wanted])
-        if len(ids) != wanted:
+        fitting = [device.id for device in present if demand.suits(device)]
+        ids = tuple(dict.fromkeys(chosen) or fitting[: demand.gpus])
+        if len(ids) != demand.gpus or not set(ids) <= {device.id for device in present}:
+            here = some([f"{device.id} ({device.model})" for device in present]) or "no GPU"
+            wanted = count(demand.gpus, f"{' or '.join(demand.models)} GPU".strip())
             raise RefusedError(
-                f"the job needs {count(wanted, 'GPU')} and would have {len(ids)}; "
-                "run this on a GPU host, or use --simulate-gpus MODEL:COUNT"
+                f"the job needs {wanted}, and this machine has {here}; "
+                "choose with --gpu ID, or use --simulate-gpus MODEL:COUNT"
             )
         for device in (self._host.hardware.gpu(name).device for name in ids):
             _say(f"using {device.id} ({device.model}{', simulated' if device.simulated else ''})")
