@@ -18,3 +18,4 @@ need() {
 }
 
 need rclone 'rclone>=1.68' 'an S3 server'
+need actionlint 'actionlint>=1.7' 'a linter of GitHub workflows'
