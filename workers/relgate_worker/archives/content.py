@@ -1,6 +1,6 @@
 """Random access to a member's content, in an archive that can only be read forwards."""
 
-from relgate_worker.archives.compression import PackedFile
+from relgate_worker.archives.compression import CHUNK_BYTES, PackedFile
 from relgate_worker.archives.stream import Stream
 from relgate_worker.archives.tar import Member
 
@@ -27,19 +27,20 @@ class Content:
         """`head` is what has been read of the member so far."""
         self.size = member.size
         self._start = member.offset
-        self._head = head
+        self._head = bytearray(head)
         self._stream = stream
         self._replay = replay
 
     def keep(self, size: int) -> None:
         """Makes it cheap to come back to the first `size` bytes."""
-        if size > len(self._head):
-            self._head = self.read(0, size)
+        # A chunk at a time: large temporary copies cost more in page faults than in copying.
+        while (missing := min(size, self.size) - len(self._head)) > 0:
+            self._head += self.read(len(self._head), min(missing, CHUNK_BYTES))
 
     def read(self, offset: int, size: int) -> bytes:
         """Like a file, gives less at the end."""
         end = min(offset + size, self.size)
-        kept = self._head[offset:end]
+        kept = bytes(self._head[offset:end])
         offset += len(kept)
         if offset >= end:
             return kept
