@@ -1,4 +1,4 @@
 product: vllm-ascend
 version: 0.1.0
-images: {a2: vllm-ascend-stand-in, a3: vllm-ascend-stand-in}
+images: {a2: localhost/vllm-ascend-stand-in, a3: localhost/vllm-ascend-stand-in}
 wheels: ./wheels

@@ -1,3 +1,3 @@
 product: vllm
 version: 0.1.0
-images: {tests: vllm-stand-in}
+images: {tests: localhost/vllm-stand-in}
