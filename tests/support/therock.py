@@ -13,6 +13,7 @@ from relgate.core.plan_checks import read_plan
 
 COMMIT = "89553ce3746eda74ade42557470d25e37c91b6f0"
 EXAMPLES = Path(__file__).parents[2] / "examples/rocm"
+SMALL_CHECKOUT = Path(__file__).parents[1] / "unit/importers/therock/checkout"
 CANDIDATE = {
     "product": "rocm",
     "version": "10.1.0rc1",

@@ -43,7 +43,7 @@ _SETUP = [
     "  (apt-get update && apt-get install -y python3-venv)",
     'python3 -m venv "$VENV_DIR"',
     'source "$VENV_DIR/bin/activate"',
-    "pip install --quiet -r requirements-test.txt",
+    "pip install --quiet --no-compile -r requirements-test.txt",
     Commented(f"PATH={PAYLOAD_DIR}/reporting:$PATH", "A ctest that also writes JUnit."),
     Commented("unset GTEST_SHARD_INDEX GTEST_TOTAL_SHARDS", "Each script shards in its own way."),
 ]

@@ -1,18 +1,15 @@
 import shutil
-from pathlib import Path
 
 import pytest
 
 from relgate.importers.therock.plan import import_therock
 from relgate.importers.therock.section import Choices
-from tests.support.therock import plan_of
-
-CHECKOUT = Path(__file__).with_name("checkout")
+from tests.support.therock import SMALL_CHECKOUT, plan_of
 
 
 @pytest.fixture(scope="session")
 def imported():
-    return import_therock(CHECKOUT, Choices())
+    return import_therock(SMALL_CHECKOUT, Choices())
 
 
 @pytest.fixture(scope="session")
@@ -23,4 +20,4 @@ def plan(imported):
 @pytest.fixture
 def checkout(tmp_path):
     """A copy that a test may change."""
-    return shutil.copytree(CHECKOUT, tmp_path / "The Rock")
+    return shutil.copytree(SMALL_CHECKOUT, tmp_path / "The Rock")
