@@ -43,6 +43,7 @@ CLEAN = {
     "absent_base": "import torch_npu\nclass A(torch_npu.B):\n    def f(self):\n        self.g()\n",
     "compiled": "from p import _C\n_C.kernel()\n",
     "patched": "from p.base import Base\nBase.extra = print\nBase().extra()\n",
+    "npu": "import engine\nengine.npu.synchronize()\n",
     "badly_typed": "def f() -> int:\n    return 'text'\n",
     "excused": "def f():\n    made_at_run_time()  # type: ignore[name-defined]\n",
     "never_run": "raise SystemExit(7)\n",

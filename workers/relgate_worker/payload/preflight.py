@@ -44,6 +44,7 @@ RULES = {
 FILE_DIRECTIVE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*# *(?:mypy:|type: *ignore)")
 # mypy would take such an attribute to be None for good, and skip the code that finds it set.
 UNSET_ATTRIBUTE = re.compile(rb"(?m)^([ \t]*self\.\w+ *= *)None(?=[ \t]*(?:#.*)?\r?$)")
+ADDED_BY_TORCH_NPU = {"npu"}  # torch.npu and Tensor.npu
 SCOPES = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -101,7 +102,7 @@ def analyse(files: Files) -> Iterator[Finding]:
             yield Finding(path, getattr(error, "lineno", 0) or 1, "syntax-error", str(error))
     # One file that does not parse would stop mypy from checking the others.
     errors = run_mypy({path: files[path] if path in trees else HAS_EVERY_NAME for path in files})
-    patched = {name for tree in trees.values() for name in patched_names(tree)}
+    patched = ADDED_BY_TORCH_NPU | {name for tree in trees.values() for name in patched_names(tree)}
     for path, line, code, message in errors:
         rule, pattern = RULES.get(code, ("", "(?!)"))
         match = re.match(pattern, message)
