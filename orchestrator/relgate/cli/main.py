@@ -10,6 +10,7 @@ from relgate.cli import (
     admin,
     candidates,
     check_artifacts,
+    coverage,
     demo,
     doctor,
     gate,
@@ -42,7 +43,7 @@ importers = typer.Typer(help="Print a plan for a project's own tests.", no_args_
 importers.add_typer(import_therock.app)
 importers.add_typer(import_vllm.app)
 
-_ALONE = (demo, run, plan, check_artifacts, lint, images, doctor)
+_ALONE = (demo, run, plan, coverage, check_artifacts, lint, images, doctor)
 _DAEMONS = (serve, worker)
 _CLIENTS = (candidates, gate, jobs, reproduce, waivers, insights, hosts, admin)
 for module in (*_ALONE, *_DAEMONS, *_CLIENTS):

@@ -33,8 +33,11 @@ def show_candidate(
     faulty = [
         it for it in gate["jobs"] if it["state"] in ("failed", "errored") and not it["waived"]
     ]
+    hints = client.get(route("candidates", gate["candidate"], "hints"))["hints"] if faulty else {}
     for job in sorted(faulty, key=lambda job: not job["required"])[:_FAILURES_IN_FULL]:
         _show_failure(client, job)
+        for hint in hints.get(job["id"], ()):
+            say(one_line(f"Hint: {hint}"))
         say(next_step(job))
     if len(faulty) > _FAILURES_IN_FULL:
         say(f"\n{len(faulty) - _FAILURES_IN_FULL} more went wrong; --json lists every job.")

@@ -27,7 +27,7 @@ def expand(plan: Plan, candidate: Candidate) -> Expansion:
     expansion = Expansion()
     runs: list[tuple[Situation, Settings]] = []
     for suite in plan.suites:
-        for situation in _situations(Situation(plan, candidate, suite)):
+        for situation in situations(Situation(plan, candidate, suite)):
             if skipped := why_skipped(situation):
                 expansion.skipped.append(skipped)
             else:
@@ -53,7 +53,7 @@ def structure_job(plan: Plan, variant: str, targets: Sequence[str]) -> JobSpec:
     raise RefusedError("the plan has no artifact-structure suite; add one, or leave out --plan")
 
 
-def _situations(whole: Situation) -> list[Situation]:
+def situations(whole: Situation) -> list[Situation]:
     each = [whole.on(target) for target in whole.candidate.targets]
     if any(situation.settings.runs_per_target for situation in each):
         return each

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from relgate.core.demand import Demand
-from relgate.core.documents import find_name
 from relgate.core.errors import RefusedError
 from relgate.core.jobs import Job, Need, Wants
 from relgate.core.situation import Situation
@@ -44,12 +43,11 @@ def build_job(situation: Situation, cell: Cell) -> Job:
     words = [suite, *filter(None, [target]), *(f"{k}={v}" for k, v in cell.matrix.items())]
     unversioned = [re.split("[=<>~!]=|[<>]", fill(text))[0] for text in installs]
     shard = [f"{cell.shard}/{cell.shards}"] if cell.shards > 1 else []
-    listed = situation.plan.all_channels[situation.candidate.channel].required
     return Job(
         group=" ".join([*words, *installs]),
         name=" ".join([*words, *unversioned, *shard]),
         kind=settings.kind or "external",
-        required=settings.required if listed is None else bool(find_name(suite, listed)),
+        required=situation.is_required,
         external=settings.external,
         only_new_failures=settings.only_new_failures,
         retries=settings.retries,

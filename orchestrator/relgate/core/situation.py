@@ -6,6 +6,7 @@ from typing import Self
 
 from relgate.core.admission import values_of
 from relgate.core.candidate import Candidate
+from relgate.core.documents import find_name
 from relgate.core.plan import Plan
 from relgate.core.suite import Settings
 
@@ -34,6 +35,11 @@ class Situation:
     def settings(self) -> Settings:
         return self.plan.settings(self.suite, self.facts)
 
+    @property
+    def is_required(self) -> bool:
+        listed = self.plan.all_channels[self.candidate.channel].required
+        return self.settings.required if listed is None else bool(find_name(self.suite, listed))
+
     @cached_property
     def built_targets(self) -> list[str]:
         built = self.plan.targets_built_as(self.candidate.variant, self.candidate.platform)
@@ -49,7 +55,6 @@ class Situation:
         values = values_of(self.candidate, self.plan)
         if self.target is None:
             return values
-        own = {"gpu": ",".join(self.plan.gpus_of(self.target))} | self.plan.targets[
-            self.target
-        ].vars
+        target = self.plan.targets[self.target]
+        own = {"gpu": ",".join(self.plan.gpus_of(self.target))} | target.vars
         return values | {"target": self.target} | {f"target.{k}": v for k, v in own.items()}

@@ -8,6 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from relgate.http import (
     admin_routes,
     candidate_routes,
+    insight_routes,
     job_routes,
     waiver_routes,
     webhook_routes,
@@ -19,7 +20,15 @@ from relgate.service.context import Services
 from relgate.service.documents import Problem
 from relgate.store import leader
 
-_ROUTES = (worker_routes, candidate_routes, job_routes, webhook_routes, waiver_routes, admin_routes)
+_ROUTES = (
+    worker_routes,
+    candidate_routes,
+    job_routes,
+    webhook_routes,
+    waiver_routes,
+    insight_routes,
+    admin_routes,
+)
 # A cached gate could be a stale green, and a log that is sniffed could be taken for a page.
 _ALWAYS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, insert, or_, select, update
 
+from relgate.core.jobs import State
 from relgate.store.rows import Row
-from relgate.store.tables import attempts, hosts, leases
+from relgate.store.tables import attempts, hosts, jobs, leases
 
 
 class AttemptState(StrEnum):
@@ -90,3 +91,10 @@ def leases_since(sql: Connection, since: float) -> Sequence[Row]:
     query = select(leases, attempts.c.job, attempts.c.state).join(attempts)
     recent = or_(leases.c.released_at.is_(None), leases.c.released_at > since)
     return sql.execute(query.where(recent).order_by(leases.c.acquired_at)).all()
+
+
+def judged(sql: Connection, candidate: str) -> Sequence[Row]:
+    """Those that passed or failed, with their job's target."""
+    query = select(attempts.c.job, jobs.c.target, attempts.c.host, attempts.c.state).join(jobs)
+    ended = attempts.c.state.in_((State.PASSED, State.FAILED))
+    return sql.execute(query.where(attempts.c.candidate == candidate, ended)).all()

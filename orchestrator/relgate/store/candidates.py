@@ -56,18 +56,28 @@ def current(sql: Connection, product: str, version: str) -> Sequence[Row]:
     return sql.execute(query.order_by(candidates.c.seq)).all()
 
 
+def siblings(sql: Connection, of: Row) -> dict[str, Row]:
+    """By variant: the current candidates of the same version, channel and platform."""
+    rows = current(sql, of.product, of.version)
+    return {it.variant: it for it in rows if (it.channel, it.platform) == (of.channel, of.platform)}
+
+
 def since(sql: Connection, first: Row) -> Sequence[str]:
     """The ids of a candidate and of its product's later ones."""
     query = select(candidates.c.id).filter_by(product=first.product)
     return sql.scalars(query.where(candidates.c.seq >= first.seq)).all()
 
 
-def last_passed(sql: Connection, after: Row) -> Row | None:
-    """The newest earlier candidate of the same channel, variant and platform that has passed."""
-    same = (candidates.c[key] == getattr(after, key) for key in _LINE if key != "version")
-    earlier = (candidates.c.seq < after.seq, candidates.c.passed_at.is_not(None))
-    query = select(candidates).where(*same, *earlier).order_by(candidates.c.seq.desc())
-    return sql.execute(query.limit(1)).first()
+def forerunners(sql: Connection, of: Row, limit: int, passed: bool = False) -> Sequence[Row]:
+    """Earlier candidates of the same channel, variant and platform, newest first."""
+    same = (candidates.c[key] == getattr(of, key) for key in _LINE if key != "version")
+    query = select(*_SUMMARY).where(*same, candidates.c.seq < of.seq)
+    query = query.order_by(candidates.c.seq.desc()).limit(limit)
+    return sql.execute(query.where(candidates.c.passed_at.is_not(None)) if passed else query).all()
+
+
+def last_passed(sql: Connection, before: Row) -> Row | None:
+    return next(iter(forerunners(sql, before, 1, passed=True)), None)
 
 
 def due_for_review(sql: Connection, now: float) -> Sequence[str]:

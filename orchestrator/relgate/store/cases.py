@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, func, insert, select
 
 from relgate.store.rows import Row, hash_of
-from relgate.store.tables import attempts, cases, jobs
+from relgate.store.tables import attempts, candidates, cases, jobs
 from relgate_worker.protocol.reports import Case, CaseStatus
 
 _BATCH = 5000
+_OF_JOB = candidates.c.id == jobs.c.candidate
 
 
 def add(sql: Connection, attempt_seq: int, found: Sequence[Case]) -> None:
@@ -38,3 +39,20 @@ def counting(
     if name is not None:
         query = query.where(cases.c.name_hash == hash_of(name), cases.c.name == name)
     return sql.execute(query.order_by(jobs.c.position, cases.c.position)).all()
+
+
+def history(sql: Connection, product: str, name: str, limit: int, **equal: str) -> Sequence[Row]:
+    """Every attempt's result for one test, newest candidate first."""
+    about = (candidates.c[key] for key in ("version", "channel", "variant", "platform"))
+    query = select(
+        *(cases.c.status, cases.c.duration_s, cases.c.message, *about),
+        *(attempts.c.candidate, attempts.c.job, attempts.c.host, attempts.c.ended_at),
+        *(jobs.c.suite, jobs.c.target, jobs.c.group, attempts.c.number.label("attempt")),
+        (attempts.c.number == jobs.c.attempts).label("counts"),
+    ).select_from(cases.join(attempts).join(jobs).join(candidates, _OF_JOB))
+    columns = {"target": jobs.c.target, **candidates.c}
+    narrower = (func.lower(columns[key]) == value.lower() for key, value in equal.items())
+    query = query.where(cases.c.name_hash == hash_of(name), cases.c.name == name, *narrower)
+    query = query.where(candidates.c.product == product)
+    newest_first = (candidates.c.seq.desc(), jobs.c.position, attempts.c.number.desc())
+    return sql.execute(query.order_by(*newest_first).limit(limit)).all()

@@ -108,3 +108,10 @@ def record_run(
     values = {"failed": failed} if failed else {"failed": failed, "duration_s": duration_s}
     if not sql.execute(update(last_runs).filter_by(**where), values).rowcount:
         sql.execute(insert(last_runs), where | values)
+
+
+def flaky(sql: Connection, ids: Collection[str]) -> Sequence[Row]:
+    """The jobs of these candidates that passed after failing."""
+    query = select(jobs.c.id, jobs.c.candidate, jobs.c.suite, jobs.c.target, jobs.c.failed_before)
+    query = query.where(jobs.c.candidate.in_(ids), jobs.c.failed_before.is_not(None))
+    return sql.execute(query.filter_by(state=State.PASSED)).all()
