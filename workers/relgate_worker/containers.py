@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 import docker
@@ -83,7 +84,7 @@ class Container:
     def create(self, config: dict[str, Any]) -> bool:
         """False if it was there already."""
         try:
-            self._patiently(lambda: self._api.create_container_from_config(config, self.name))
+            self._patiently(partial(self._api.create_container_from_config, config, self.name))
         except APIError as error:
             if error.status_code != requests.codes.conflict:
                 raise
@@ -114,7 +115,7 @@ class Container:
     def wait(self, limit_s: float) -> int | None:
         """The exit code, or None if Docker has not told it yet. Raises NotFound."""
         try:
-            answer = self._api.wait(self.name, timeout=limit_s)
+            answer = self._api.wait(self.name, timeout=limit_s)  # type: ignore[arg-type]
         except NotFound:
             raise
         except NO_ANSWER:  # also how a timeout shows

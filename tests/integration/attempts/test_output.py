@@ -1,6 +1,7 @@
 """A job's log, result files and recorded environment."""
 
 import base64
+import os
 
 from relgate_worker.attempts.host import Limits
 from relgate_worker.attempts.result_files import masked_bytes
@@ -77,6 +78,14 @@ def test_only_regular_files_inside_the_results_are_read(start, tmp_path):
     )
     assert {file.path: file.size_bytes for file in job.report.files} == {"deep/kept.txt": 3}
     assert (job.outcome.state, job.report.results.cases) == ("errored", ())
+
+
+def test_a_worker_that_is_not_root_is_let_into_what_the_job_wrote(start, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    job = start("umask 077; cd $RELGATE_RESULTS; mkdir private; touch private/r.xml")
+    assert job.outcome.state == "passed"
+    modes = [path.stat().st_mode & 0o777 for path in job.runner.folder.results.rglob("*")]
+    assert sorted(modes) == [0o666, 0o777]
 
 
 def test_an_asan_job_gets_its_options_and_the_tree_s_symbolizer(start, tmp_path, asan_program):

@@ -125,12 +125,17 @@ def test_a_job_s_check_asks_nvidia_smi_for_the_leased_uuid(tmp_path, uuid, code)
         ("CUDA_VISIBLE_DEVICES", "2,0", 1),
         ("ROCR_VISIBLE_DEVICES", "08", 1),
         ("CUDA_VISIBLE_DEVICES", "1,2", 0),
+        ("CUDA_VISIBLE_DEVICES", " 0", 0),
+        ("CUDA_VISIBLE_DEVICES", "0,0", 1),
+        ("CUDA_VISIBLE_DEVICES", "all", 1),
+        ("CUDA_VISIBLE_DEVICES", "NoDevFiles", 1),
         ("CUDA_VISIBLE_DEVICES", "GPU-11", 0),
+        ("CUDA_VISIBLE_DEVICES", "GPU-33", 1),
         ("HIP_VISIBLE_DEVICES", "", 0),
     ],
 )
 def test_a_filter_that_leaves_none_of_two_gpus_stops_the_job(variable, value, code):
-    check = ["bash", CHECK_DEVICES, "one", "/dev/null", "two", "/dev/null"]
+    check = ["bash", CHECK_DEVICES, "GPU-1111", "/dev/null", "GPU-2222", "/dev/null"]
     done = subprocess.run(check, env={variable: value}, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (code, "")
     assert (f"{variable}='{value}'" in done.stdout) == bool(code)

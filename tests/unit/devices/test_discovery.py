@@ -78,6 +78,15 @@ def test_a_gpu_in_mig_mode_counts_as_its_instances(tmp_path):
     ]
 
 
+def test_what_a_real_h200_printed_is_read(tmp_path):
+    """From driver 580.178.04, with the UUID replaced."""
+    uuid = "GPU-0a0a0a0a-1b1b-2c2c-3d3d-4e4e4e4e4e4e"
+    add_tool(tmp_path, "nvidia-smi", {"--query-gpu=*": f"0, {uuid}, NVIDIA H200, 9.0, Disabled\n"})
+    hardware = Hardware.of(empty_machine(tmp_path))
+    assert found(hardware) == [(uuid, "sm90", "h200")]
+    assert "gpu=h100 contradicts the detected h200, sm90" in hardware.contradiction({"gpu": "h100"})
+
+
 def test_nvidia_gpus_are_requested_by_uuid(tmp_path):
     access = Hardware.of(nvidia_machine(tmp_path)).access([H100, "MIG-c1"])
     assert requests(access) == [("nvidia", [H100, "MIG-c1"], 0)]

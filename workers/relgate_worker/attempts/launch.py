@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from docker.errors import APIError
-from docker.types import LogConfig, Mount
+from docker.types import Healthcheck, LogConfig, Mount
 
 from relgate_worker import host_settings
 from relgate_worker.attempts.folder import AttemptFolder, Launch
@@ -80,14 +80,14 @@ def prepare(
     mounts = [*_mounts(host, folder, spec.container), *staged.mounts, *access.mounts]
     config = api.create_container_config(
         image.id,
-        None,
+        [],
         entrypoint=["bash", "-p", f"{PAYLOAD_DIR}/entry.sh", *_entry_arguments(host, shell)],
         user="0:0" if kind.needs_root else spec.container.user,
         environment=env,
         labels=labels,
         tty=shell and os.isatty(0),
         stdin_open=shell,
-        healthcheck={"test": ["NONE"]},
+        healthcheck=Healthcheck(test=["NONE"]),
         stop_signal="SIGTERM",
         host_config=api.create_host_config(
             mounts=mounts, ulimits=ulimits, **_confinement(host, spec.container), **access.docker

@@ -122,7 +122,7 @@ class Puller:
 
     def _inspect(self, name: str) -> dict[str, Any] | None:
         try:
-            return dict(self._docker.api.inspect_image(name))
+            return self._docker.images.get(name).attrs
         except NotFound:
             return None
 

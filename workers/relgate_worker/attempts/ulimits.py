@@ -78,7 +78,7 @@ class Ulimits:
             )
             config = self._api.create_container_config(
                 image_id,
-                None,
+                [],
                 entrypoint=["bash", "-pc", f"ulimit -H -{flag}"],
                 environment={"NVIDIA_VISIBLE_DEVICES": "void"},
                 labels=labels,

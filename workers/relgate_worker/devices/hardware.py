@@ -71,7 +71,7 @@ class Hardware:
         for key, value in declared.items():
             names = true_of_it.get(key.lower())
             if names is not None and not all(_is_among(one, names) for one in value.split(",")):
-                detected = self.labels.get(key.lower(), "no GPU")
+                detected = ", ".join(sorted(names)) or "no GPU"
                 advice = "; ".join(self.faults) or "correct or remove the label"
                 return f"the label {key}={value} contradicts the detected {detected}; {advice}"
         return None

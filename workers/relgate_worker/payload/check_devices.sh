@@ -5,7 +5,7 @@
 #
 # NEEDS holds the GPU's device nodes, or its UUID where NVIDIA's runtime chooses the nodes.
 shopt -s nullglob
-status=0 listed='' gpus=$(($# / 2))
+status=0 listed='' gpus=$(($# / 2)) leased=$*
 
 fault() {
     echo "$1: $2"
@@ -39,11 +39,17 @@ check_uuid() {
     fi
 }
 
-# A runtime stops at the first index that it does not have, and a container's GPUs count from 0.
+# A runtime stops at the first entry that it does not have, and a container's GPUs count from 0.
 hides_all() {
-    local first=${!1%%,*}
-    [[ $first == -[1-9]* || ($first == '' && $1 != HIP_*) ]] ||
-        { [[ $first =~ ^[0-9]{1,9}$ ]] && ((10#$first >= gpus)); }
+    local entries=${!1// /}
+    local first=${entries%%,*}
+    if [[ $first =~ ^[0-9]{1,9}$ ]]; then
+        ((10#$first >= gpus)) || [[ $1 == CUDA_* && ,${entries#"$first"}, == *,"$first",* ]]
+    elif [[ $1 == CUDA_* ]]; then # it also takes the start of a UUID, but no word such as `all`
+        [[ $first != @(GPU|MIG)-* || $leased != *"$first"* ]]
+    else
+        [[ $first == -* || ($first == '' && $1 != HIP_*) ]]
+    fi
 }
 
 for variable in CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES; do
