@@ -76,7 +76,8 @@ class Build:
             )
             return str(chosen).upper() not in _CMAKE_FALSE
 
-        wholly, partly = [], []
+        wholly: list[str] = []
+        partly: list[str] = []
         for name, artifact in sorted(self.artifacts.items()):
             answers = set(map(is_instrumented, artifact.library_folders))
             if True in answers and self.always_makes(name, "lib"):

@@ -84,7 +84,7 @@ class Components:
         }
 
     def section(self) -> Section:
-        suites = {name: self._suite(name, cases) for name, cases in self._planned.items()}
+        suites: dict[str, Any] = {name: self._suite(name, it) for name, it in self._planned.items()}
         suites[self._sanity] = Commented(
             suites[self._sanity], "Component tests. On each target, the others wait for this one."
         )
