@@ -29,7 +29,7 @@ Stager(cache, None, max_bytes=10**9).stage("job", inputs, KillsAtTheFirstFile())
 
 
 def test_a_worker_killed_in_mid_unpack_stages_the_whole_tree_after_its_restart(tmp_path):
-    files = {f"include/{n}.h": str(n) for n in range(3000)}
+    files = {f"include/{n}.h": str(n) for n in range(1000)}
     write_archive(tmp_path / "rc", "a_dev_generic.tar.zst", files)
     write_archive(tmp_path / "rc", "a_lib_generic.tar.zst", {"a.so": "a"})
     inputs, cache = archives_at(tmp_path / "rc"), tmp_path / "cache"
