@@ -8,6 +8,7 @@ import typer
 from relgate.cli.client import CandidateId, Client, Json, TokenOption, UrlOption, json_of, route
 from relgate.cli.output import JsonFlag, exit_with, one_line, print_json, print_table, say
 from relgate.cli.progress import is_finished, watch
+from relgate.cli.publishing import warn_of_unposted
 from relgate.cli.summary import show_candidate, show_verdict, title_of
 from relgate.core.errors import RefusedError
 
@@ -76,6 +77,8 @@ def status(
         print_json(listed) if as_json else _list_candidates(listed["candidates"])
         return
     gate = client.get(route("candidates", candidate))
+    if not as_json:
+        warn_of_unposted(client, gate)
     if jobs and not as_json:
         heading = ("id", "name", "state", "attempts", "host", "message")
         print_table(heading, ([job[key] for key in heading] for job in gate["jobs"]))

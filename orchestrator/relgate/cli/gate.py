@@ -1,16 +1,20 @@
 """`relgate gate`: may it ship?"""
 
-from typing import Annotated
+import sys
+from typing import Annotated, Literal
 
 import typer
 
-from relgate.cli.client import Client, TokenOption, UrlOption, route
+from relgate.cli.client import Client, Json, TokenOption, UrlOption, route
 from relgate.cli.output import JsonFlag, duration, exit_with, print_json
 from relgate.cli.progress import is_decided, watch
+from relgate.cli.publishing import warn_of_unposted
 from relgate.cli.summary import show_verdict, title_of
 from relgate.core.errors import RefusedError
 
 app = typer.Typer()
+
+Format = Literal["text", "json", "markdown", "junit"]
 
 
 @app.command()
@@ -26,6 +30,9 @@ def gate(
     timeout: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Stop waiting then, with exit code 3.")
     ] = None,
+    form: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="The exit code is the same.")
+    ] = "text",
     as_json: JsonFlag = False,
     url: UrlOption = None,
     token: TokenOption = None,
@@ -33,16 +40,27 @@ def gate(
     """Say whether a candidate or a release may ship, and why."""
     if len(names) != (2 if release else 1):
         raise RefusedError("give a candidate's ID, or --release PRODUCT VERSION")
+    if as_json and form not in ("text", "json"):
+        raise RefusedError(f"--json and --format {form} contradict each other; keep one")
     timeout_s = duration("--timeout", timeout) if timeout else None
     client = Client.connect(url, token)
     polled = client.poll(
         route("releases" if release else "candidates", *names, "gate"), channel=channel
     )
     document = watch(polled, is_decided, timeout_s) if wait else next(polled)
-    if as_json:
+    title = "{product} {version} ({channel})".format(**document) if release else title_of(document)
+    if as_json or form == "json":
         print_json(document)
-    elif release:
-        show_verdict(document, "{product} {version} ({channel})".format(**document))
+    elif form == "text":
+        show_verdict(document, title)
+        warn_of_unposted(client, document)
     else:
-        show_verdict(document, title_of(document))
+        sys.stdout.buffer.write(_report(form, document, title).encode())  # whatever the locale
     exit_with(document["verdict"])
+
+
+def _report(form: Format, document: Json, title: str) -> str:
+    from relgate.cli.gate_junit import junit_of
+    from relgate.cli.gate_markdown import markdown_of
+
+    return markdown_of(document, title) if form == "markdown" else junit_of(document, title)

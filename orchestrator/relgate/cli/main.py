@@ -8,6 +8,7 @@ import typer
 
 from relgate.cli import (
     admin,
+    attestations,
     candidates,
     check_artifacts,
     coverage,
@@ -22,6 +23,7 @@ from relgate.cli import (
     jobs,
     lint,
     plan,
+    publishing,
     reproduce,
     run,
     serve,
@@ -45,7 +47,18 @@ importers.add_typer(import_vllm.app)
 
 _ALONE = (demo, run, plan, coverage, check_artifacts, lint, images, doctor)
 _DAEMONS = (serve, worker)
-_CLIENTS = (candidates, gate, jobs, reproduce, waivers, insights, hosts, admin)
+_CLIENTS = (
+    candidates,
+    gate,
+    attestations,
+    publishing,
+    jobs,
+    reproduce,
+    waivers,
+    insights,
+    hosts,
+    admin,
+)
 for module in (*_ALONE, *_DAEMONS, *_CLIENTS):
     app.add_typer(module.app)
 app.add_typer(importers, name="import")

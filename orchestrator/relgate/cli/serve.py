@@ -60,6 +60,20 @@ def serve(
     rate_limit: Annotated[
         float, typer.Option(min=0, metavar="N", help="Requests a second for each client; 0: any.")
     ] = 100,
+    github_api: Annotated[
+        str, typer.Option(metavar="URL", help="Where commit statuses go, given a token.")
+    ] = "https://api.github.com",
+    notify: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", envvar="RELGATE_NOTIFY", help="Told of each new verdict."),
+    ] = None,
+    public_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="This server's address, for links to it.")
+    ] = None,
+    signing_key: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Ed25519, for attestations. Default: one in --data."),
+    ] = None,
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"],
         typer.Option(envvar="RELGATE_LOG_LEVEL", case_sensitive=False),
@@ -68,11 +82,13 @@ def serve(
     """Run the server, until SIGTERM or Ctrl-C. Running jobs outlive it.
 
     RELGATE_TOKEN is its admin token, and RELGATE_WEBHOOK_SECRET the webhook's key.
+    RELGATE_GITHUB_TOKEN turns commit statuses on, and RELGATE_NOTIFY_SECRET signs for --notify.
     """
     import structlog
 
     from relgate.http.server import Tls, serving
     from relgate.service.context import Settings
+    from relgate.service.publishing_settings import Publishing
     from relgate.service.startup import ADMIN_TOKEN_FILE
     from relgate_worker.logs import configure_logging
 
@@ -91,6 +107,14 @@ def serve(
         open_reads=open_reads,
         requests_per_s=rate_limit,
         host_timeout_s=duration("--host-timeout", host_timeout),
+        publishing=Publishing(
+            github_token=_secret("RELGATE_GITHUB_TOKEN"),
+            github_api=github_api,
+            notify=tuple(notify or ()),
+            notify_secret=_secret("RELGATE_NOTIFY_SECRET") or "",
+            public_url=public_url,
+            signing_key=signing_key and signing_key.expanduser().resolve(),
+        ),
     )
     configure_logging(log_level)
     log = structlog.get_logger()

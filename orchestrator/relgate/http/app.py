@@ -8,8 +8,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from relgate.http import (
     admin_routes,
     candidate_routes,
+    dashboard,
     insight_routes,
     job_routes,
+    publishing_routes,
     waiver_routes,
     webhook_routes,
     worker_routes,
@@ -27,7 +29,9 @@ _ROUTES = (
     webhook_routes,
     waiver_routes,
     insight_routes,
+    publishing_routes,
     admin_routes,
+    dashboard,
 )
 # A cached gate could be a stale green, and a log that is sniffed could be taken for a page.
 _ALWAYS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]

@@ -14,6 +14,7 @@ from relgate.adapters.attempt_files import AttemptFiles
 from relgate.adapters.broker import Broker
 from relgate.adapters.plan_files import PlanFolder
 from relgate.service.cache import Cache
+from relgate.service.publishing_settings import Publishing
 from relgate.store import candidates, events
 from relgate.store.database import Database
 from relgate_worker.sources import Sources
@@ -36,6 +37,7 @@ class Settings:
     requests_per_s: float = 100  # for each client; 0 is no limit
     host_timeout_s: float = 120
     queue_deadline_s: float | None = None  # caps every plan's
+    publishing: Publishing = field(default_factory=Publishing)
 
     @property
     def heartbeat_s(self) -> float:
@@ -55,6 +57,7 @@ class Services:
     wake: Callable[[], None] = lambda: None  # the scheduler
     clock: Callable[[], float] = time.time
     cache: Cache = field(default_factory=Cache)
+    wake_publisher: Callable[[], None] = lambda: None
 
     def __post_init__(self) -> None:
         self.plans = PlanFolder(self.settings.plans)
@@ -121,3 +124,7 @@ class Change(Reading):
     def wake_scheduler(self) -> None:
         if self.services.wake not in self.afterwards:
             self.afterwards.append(self.services.wake)
+
+    def wake_publisher(self) -> None:
+        if self.services.wake_publisher not in self.afterwards:
+            self.afterwards.append(self.services.wake_publisher)

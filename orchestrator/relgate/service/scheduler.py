@@ -8,7 +8,7 @@ import time
 import structlog
 
 from relgate.core.errors import UnavailableError
-from relgate.service.context import Change, Services
+from relgate.service.context import Change, Reading, Services
 from relgate.service.dispatch import dispatch
 from relgate.service.inventory import Inventory
 from relgate.service.sweeps import sweep
@@ -93,6 +93,10 @@ class Scheduler:
                 self._inventory.start_due(change)
                 dispatch(change)
 
+    def leads(self, view: Reading) -> bool:
+        """For other threads: by the database, whatever this one last saw."""
+        return self._services.database.is_sqlite or leader.current(view.sql).leader == self._name
+
     def _take_lead(self, change: Change) -> bool:
         # The lock on the data folder already allows only one server on SQLite.
         if not self._services.database.is_sqlite:
@@ -105,6 +109,7 @@ class Scheduler:
             if current.leader != self._name:
                 self._watching_since = change.now
                 change.record("leader elected", self._name)
+                change.wake_publisher()
         self.is_leader = True
         return True
 

@@ -7,6 +7,7 @@ from relgate.core.jobs import State
 from relgate.core.readiness import PartState
 from relgate.service.context import Change, Reading
 from relgate.service.lookups import candidate_of, outcome_of, plan_of
+from relgate.service.notifying import note_review
 from relgate.store import candidates, jobs, waivers
 from relgate.store.rows import Row
 
@@ -61,3 +62,4 @@ def review(change: Change, row: Row) -> None:
     candidates.change(change.sql, row.id, review_at=decision.holds_until, **verdict)
     if decision.verdict != row.verdict:
         change.record(f"verdict {decision.verdict}", decision.reasons[0], candidate=row.id)
+    note_review(change, row, decision)

@@ -12,6 +12,7 @@ from relgate.adapters.secret_files import kept_secret
 from relgate.core.errors import ConflictError, RefusedError
 from relgate.service.access import new_secret
 from relgate.service.context import Services, Settings
+from relgate.service.publisher import Publisher
 from relgate.service.scheduler import Scheduler
 from relgate.store.database import Database, default_url
 from relgate.store.migrations import migrate
@@ -23,6 +24,7 @@ ADMIN_TOKEN_FILE = "admin-token"
 def running(settings: Settings) -> Iterator[Services]:
     if not settings.plans.exists():
         raise RefusedError(f"there is no folder {settings.plans}; --plans takes the plans' folder")
+    settings = replace(settings, publishing=settings.publishing.checked())
     settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         database = Database(settings.database or default_url(settings.data))
@@ -44,6 +46,9 @@ def running(settings: Settings) -> Iterator[Services]:
         scheduler = Scheduler(services)
         scheduler.start()
         stack.callback(scheduler.stop)
+        publisher = Publisher(services, scheduler.leads)
+        publisher.start()
+        stack.callback(publisher.stop)
         yield services
 
 

@@ -52,6 +52,7 @@ installation = Table(
     _column("id", AnyText, primary_key=True),
     Column("leader", AnyText),
     _column("leads_until", Double, default=0),
+    Column("github_paused_until", Double),
 )
 
 plans = Table(
@@ -257,4 +258,52 @@ deliveries = Table(
     _column("id", AnyText, primary_key=True),
     _column("body_digest", AnyText),
     _column("candidate", AnyText, ForeignKey("candidates.id")),
+)
+
+# The versions whose verdicts are told to other services.
+publications = Table(
+    "publications",
+    metadata,
+    *(_column(name, AnyText, primary_key=True) for name in ("product", "version")),
+    _column("is_due", Boolean, default=True),
+    _column("generation", BigInteger, default=0),  # grows whenever it falls due
+    _column("changed_at", Double),
+    _column("plan", AnyText, default=""),  # that its releases were last judged by
+    _column("verdicts", Json, default={}),  # of its release on each channel, as last announced
+    Index("publications_due", "is_due", "changed_at"),
+)
+
+# Each version's say in a commit status.
+says = Table(
+    "says",
+    metadata,
+    *(_column(name, AnyText, primary_key=True) for name in ("repo", "context", "commit")),
+    *(_column(name, AnyText, primary_key=True) for name in ("product", "version")),
+    _column("document", Json),
+)
+
+statuses = Table(
+    "statuses",
+    metadata,
+    *(_column(name, AnyText, primary_key=True) for name in ("repo", "context", "commit")),
+    Column("wanted", Json),
+    Column("sent", Json),  # null unless it is certain what GitHub shows
+    _column("may_be_green", Boolean, default=False),
+    Column("due_at", Double, index=True),
+    _column("turn", BigInteger, default=0),  # grows with each request
+    *(_column(name, Integer, default=0) for name in ("posts", "failures")),
+    Column("error", AnyText),
+)
+
+# Outgoing webhooks, until they are delivered.
+notifications = Table(
+    "notifications",
+    metadata,
+    _column("seq", Serial, primary_key=True),
+    _column("id", AnyText, unique=True),
+    *(_column(name, AnyText) for name in ("receiver", "body")),
+    _column("created_at", Double),
+    Column("due_at", Double),  # null once it is given up
+    _column("failures", Integer, default=0),
+    Column("error", AnyText),
 )

@@ -48,6 +48,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("leader", sa.Text()),
         sa.Column("leads_until", sa.Double(), nullable=False),
+        sa.Column("github_paused_until", sa.Double()),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -286,4 +287,55 @@ def upgrade() -> None:
         unique=True,
         sqlite_where=sa.text("released_at IS NULL"),
         postgresql_where=sa.text("released_at IS NULL"),
+    )
+    op.create_table(
+        "publications",
+        sa.Column("product", sa.Text(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("is_due", sa.Boolean(), nullable=False),
+        sa.Column("generation", sa.BigInteger(), nullable=False),
+        sa.Column("changed_at", sa.Double(), nullable=False),
+        sa.Column("plan", sa.Text(), nullable=False),
+        sa.Column("verdicts", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("product", "version"),
+    )
+    op.create_index("publications_due", "publications", ["is_due", "changed_at"])
+    op.create_table(
+        "says",
+        sa.Column("repo", sa.Text(), nullable=False),
+        sa.Column("context", sa.Text(), nullable=False),
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("product", sa.Text(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("document", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("repo", "context", "commit", "product", "version"),
+    )
+    op.create_table(
+        "statuses",
+        sa.Column("repo", sa.Text(), nullable=False),
+        sa.Column("context", sa.Text(), nullable=False),
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("wanted", sa.JSON()),
+        sa.Column("sent", sa.JSON()),
+        sa.Column("may_be_green", sa.Boolean(), nullable=False),
+        sa.Column("due_at", sa.Double()),
+        sa.Column("turn", sa.BigInteger(), nullable=False),
+        sa.Column("posts", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("error", sa.Text()),
+        sa.PrimaryKeyConstraint("repo", "context", "commit"),
+    )
+    op.create_index(op.f("ix_statuses_due_at"), "statuses", ["due_at"])
+    op.create_table(
+        "notifications",
+        sa.Column("seq", SERIAL, nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("receiver", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("due_at", sa.Double()),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("error", sa.Text()),
+        sa.PrimaryKeyConstraint("seq"),
+        sa.UniqueConstraint("id"),
     )

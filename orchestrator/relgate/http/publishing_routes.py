@@ -1,0 +1,52 @@
+"""Attestations, and how publishing fares."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+
+from relgate.adapters import signing
+from relgate.http.requests import Operator, Reader, Served, Submitter
+from relgate.service import attesting, publishing_state
+from relgate.service.publishing_state import PublishingState
+
+router = APIRouter(prefix="/v1", tags=["publishing"])
+
+
+class PublicKey(BaseModel):
+    keyid: str
+    pem: str
+
+
+@router.post("/candidates/{candidate}/attestation", response_model=signing.Envelope)
+def attest(services: Served, caller: Submitter, candidate: str) -> JSONResponse:
+    """An in-toto statement of the verdict, in a DSSE envelope. 409 while it is pending."""
+    return JSONResponse(attesting.attest(services, caller.name, candidate))
+
+
+@router.get("/public-key")
+def get_public_key(services: Served, _: Reader) -> PublicKey:
+    key = attesting.signing_key(services).public_key()
+    return PublicKey(keyid=signing.id_of(key), pem=signing.pem_of(key))
+
+
+@router.get("/publishing")
+def get_publishing(
+    services: Served, _: Reader, commit: Annotated[str, Query(pattern="^[0-9a-fA-F]{0,64}$")] = ""
+) -> PublishingState:
+    """The commit statuses and webhooks that have not gone out."""
+    with services.read() as view:
+        return publishing_state.state_of(view, commit)
+
+
+@router.post("/publishing/retry", status_code=204)
+def retry_publishing(services: Served, caller: Operator) -> None:
+    with services.change(caller.name) as change:
+        publishing_state.retry(change)
+
+
+@router.post("/publishing/dismiss", status_code=204)
+def dismiss_failures(services: Served, caller: Operator) -> None:
+    with services.change(caller.name) as change:
+        publishing_state.dismiss(change)

@@ -1,0 +1,105 @@
+"""Checking an attestation against the files about to be published. It needs no server."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from relgate.adapters import signing
+from relgate.core.attestation import (
+    PAYLOAD_TYPE,
+    Digests,
+    Identity,
+    Record,
+    Statement,
+    differences,
+)
+from relgate.core.errors import RefusedError, unknown
+from relgate_worker.deadline import Deadline
+from relgate_worker.protocol.inputs import ARTIFACTS
+from relgate_worker.sources.folder import Folder
+from relgate_worker.sources.locations import AllowList
+from relgate_worker.sources.pinning import Pinning
+
+
+@dataclass(frozen=True)
+class Question:
+    attestation: Path
+    keys: Sequence[Path]
+    parts: Mapping[str, Path]
+    skipped: Collection[str] = ()  # parts, and paths within parts
+    expected: Mapping[str, str] = field(default_factory=dict)
+    allow_simulated: bool = False
+
+
+@dataclass(frozen=True)
+class Answer:
+    problems: list[str]
+    record: Record | None = None  # None: nothing in the file can be believed
+    files: dict[str, int] = field(default_factory=dict)  # how many were compared, by part
+
+
+def verify(question: Question, now: float) -> Answer:
+    for key in question.expected.keys() - Identity.model_fields.keys():
+        raise RefusedError(f"--expect: {unknown('field', key, Identity.model_fields)}")
+    keys = [signing.read_public_key(path) for path in question.keys]
+    envelope = signing.read_envelope(question.attestation)
+    payload = signing.signed_payload(envelope, keys)
+    if payload is None:
+        return Answer(["no --key has signed it: it was altered, or is from another server"])
+    try:
+        statement = Statement.model_validate_json(payload)
+        record = statement.record()
+    except ValidationError:
+        record = None
+    if record is None or envelope.payload_type != PAYLOAD_TYPE:
+        return Answer(["what is signed is not an attestation that this relgate can read"])
+    problems = [
+        *record.objections(now, question.allow_simulated),
+        *_mismatches(record, question.expected),
+        *_unmatched_parts(record, question),
+    ]
+    attested = {name: statement.files_of(name) for name in question.parts if name in record.parts}
+    for name, files in attested.items():
+        found = _digests(name, question.parts, files)
+        problems += differences(name, files, found, question.skipped)
+    return Answer(problems, record, {name: len(files) for name, files in attested.items()})
+
+
+def _mismatches(record: Record, expected: Mapping[str, str]) -> Iterator[str]:
+    for key, wanted in expected.items():
+        found = getattr(record, key)
+        if found != wanted and (key == "version" or found.lower() != wanted.lower()):
+            yield f"its {key} is {found}, not {wanted}"
+
+
+def _unmatched_parts(record: Record, question: Question) -> Iterator[str]:
+    for name in question.parts:
+        if name in question.skipped:
+            raise RefusedError(f"{name} is given to both --part and --skip; keep one")
+        if name not in record.parts:
+            yield f"it does not vouch for that: {unknown('part', name, record.parts)}"
+    for name in record.parts:
+        if name not in question.parts and name not in question.skipped:
+            yield f"the part {name} was not checked; give --part {name}=DIR, or --skip {name}"
+
+
+def _digests(name: str, parts: Mapping[str, Path], attested: Digests) -> Digests:
+    """Every file in the part's folder is listed, and those that were attested are hashed.
+
+    Only the top of `artifacts` is ever pinned, but what lies below would be published with it. So
+    that counts as added, unless it is checked as another part.
+    """
+    location, folder, deadline = str(parts[name].absolute()), Folder(AllowList(None)), Deadline()
+    listed = [*folder.list(location, top_only=False, repositories=False, deadline=deadline)]
+    known = (file for file in listed if file.path in attested)
+    hashed = {file.path: file.sha256 for file in Pinning(folder, location, deadline).pin(known)}
+    top = parts[name].resolve()
+    nested = [it for it in map(Path.resolve, parts.values()) if top in it.parents]
+    return {
+        file.path: hashed.get(file.path, "")
+        for file in listed
+        if file.path in attested
+        or not (name == ARTIFACTS and any((top / file.path).is_relative_to(it) for it in nested))
+    }
