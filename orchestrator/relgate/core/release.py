@@ -76,7 +76,10 @@ def _origin_findings(members: Sequence[Member]) -> Iterator[tuple[Verdict, str]]
             same = first.source.same_as(second.source)
             origins = f"commits: {first.source.commit} and {second.source.commit}"
         else:
-            same = first.build == second.build
+            # Two that say nothing of their origin agree. One that names a commit needs a witness.
+            same = first.build == second.build and bool(
+                first.build or first.source == second.source
+            )
             origins = f"builds: {first.build or 'none'} and {second.build or 'none'}"
         if not same:
             yield Verdict.BLOCKED, f"{one.id} and {other.id} come from different {origins}"

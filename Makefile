@@ -1,0 +1,63 @@
+# Each target installs what it needs, and says so.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+
+# Every test starts relgate afresh, and would compile it afresh too.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint unit chaos bench lock images test-programs
+
+demo: .venv/relgate-installed images
+	@$(BIN)/relgate demo
+
+test: lint test-programs images
+	$(BIN)/pytest --numprocesses 3 --dist worksteal --durations 15
+
+lint: .venv/tools-installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+unit: .venv/tools-installed
+	$(BIN)/pytest tests/unit
+
+chaos: .venv/tools-installed test-programs images
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: .venv/tools-installed test-programs images
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lock: .venv/tools-installed
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file requirements.lock
+
+# Only where no registry gives Debian's image is a program needed to make one.
+images: .venv/relgate-installed
+	@$(BIN)/relgate images build >/dev/null || { \
+		! command -v mmdebstrap >/dev/null && docker info >/dev/null 2>&1 && \
+		echo mmdebstrap mmdebstrap | scripts/install-packages.sh && \
+		$(BIN)/relgate images build >/dev/null; }
+
+test-programs: .venv/relgate-installed
+	@cat scripts/test-packages/*.txt | scripts/install-packages.sh
+	@scripts/test-tools.sh
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"relgate needs Python 3.11 or later; run make with PYTHON=python3.11")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || \
+		echo ensurepip python3-venv | scripts/install-packages.sh
+	@echo "Creating a Python environment in .venv"
+	@$(PYTHON) -m venv .venv
+
+.venv/relgate-installed: pyproject.toml requirements.lock | $(BIN)/pip
+	@echo "Installing relgate and its libraries in .venv"
+	@$(INSTALL) --constraint requirements.lock --editable .
+	@touch $@
+
+.venv/tools-installed: .venv/relgate-installed
+	@echo "Installing the linters and test libraries in .venv"
+	@$(INSTALL) --requirement requirements.lock
+	@touch $@

@@ -1,0 +1,139 @@
+import pytest
+
+from tests.support.gatehouse import report
+
+PLAN = """
+    product: demo
+    targets: {gfx942: {}, gfx950: {}}
+    release: {variants: [release, asan]}
+    channels: {dev: {required: [blas]}}
+    suites:
+      blas: {kind: gpu-test, commands: [run]}
+      windows: {external: true, only: {channel: release}}
+      slow: {kind: gpu-test, commands: [run], only: {channel: [dev, nightly]}}
+"""
+COMMIT = {"repo": "o/r", "commit": "89553ce37"}
+
+
+@pytest.fixture(autouse=True)
+def lab(house):
+    house.plan(PLAN)
+    house.host("a", "gfx942", "gfx950")
+
+
+def release(house, **params):
+    return house.get("/v1/releases/demo/1.0/gate", **params)
+
+
+def test_a_release_is_pending_until_every_variant_has_passed(house):
+    house.submit()
+    house.work()
+    assert release(house)["reasons"][0] == "no asan candidate for linux has been submitted"
+    assert house.http.get("/v1/releases/demo/1.0/gate/check").status_code == 425
+
+    house.submit(variant="asan")
+    house.work()
+
+    assert house.http.get("/v1/releases/demo/1.0/gate/check").status_code == 200
+
+
+def test_resubmitting_with_fewer_targets_never_turns_a_release_green(house):
+    house.submit()
+    house.submit(variant="asan")
+    house.work(lambda spec: report(exit_code=int(spec["target"] == "gfx950")))
+
+    fewer = [house.submit(targets="gfx942", variant=it) for it in ("release", "asan")]
+    house.work()
+
+    assert {house.gate(it)["verdict"] for it in fewer} == {"passed"}
+    assert release(house)["verdict"] == "blocked"
+    assert "leaves out gfx950" in release(house)["reasons"][0]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "verdict"),
+    [
+        ({"source": COMMIT, "build": "1"}, {"source": COMMIT, "build": "2"}, "passed"),
+        ({"source": COMMIT}, {"source": COMMIT | {"commit": "89553CE"}}, "passed"),
+        ({"source": COMMIT}, {"source": COMMIT | {"commit": "1a2b3c4"}}, "blocked"),
+        ({"build": "1"}, {"build": "1"}, "passed"),
+        ({"build": "1"}, {"build": "2"}, "blocked"),
+        ({"source": COMMIT}, {}, "blocked"),
+    ],
+)
+def test_a_releases_builds_come_from_one_commit_or_one_build(house, one, other, verdict):
+    house.submit(**one)
+    house.submit(variant="asan", **other)
+    house.work()
+
+    assert release(house)["verdict"] == verdict
+
+
+def test_channels_never_add_up_to_a_release(house):
+    house.submit(channel="dev")
+    house.submit(channel="nightly", variant="asan")
+    house.work()
+
+    assert house.http.get("/v1/releases/demo/1.0/gate").status_code == 422
+    assert release(house, channel="Nightly")["verdict"] == "pending"
+
+
+@pytest.mark.parametrize(("channel", "verdict"), [("dev", "passed"), ("nightly", "blocked")])
+def test_the_channel_says_which_suites_are_required(house, channel, verdict):
+    candidate = house.submit(channel=channel)
+
+    house.work(lambda spec: report(exit_code=int(spec["suite"] == "slow")))
+
+    assert house.gate(candidate)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("settings", "verdict", "untested"),
+    [("{}", "blocked", "no host could run its jobs"), ("{untested: no card}", "passed", "no card")],
+)
+def test_each_target_has_a_verdict_and_one_without_hardware_is_untested(
+    house, settings, verdict, untested
+):
+    house.plan(PLAN.replace("gfx950: {}", f"gfx950: {{}}, gfx906: {settings}"))
+    candidate = house.submit()
+    house.work(lambda spec: report(exit_code=int(spec["target"] == "gfx950")))
+
+    house.tick(3600)
+
+    gate = house.gate(candidate)
+    assert gate["targets"] == {
+        "gfx942": {"verdict": "passed", "untested": None},
+        "gfx950": {"verdict": "blocked", "untested": None},
+        "gfx906": {"verdict": verdict, "untested": untested},
+    }
+    assert gate["verdict"] == "blocked"
+    assert gate["reasons"][0].startswith("blas gfx950 failed")
+
+
+@pytest.mark.parametrize(("result", "verdict"), [("Passed", "passed"), ("failed", "blocked")])
+def test_an_external_suite_waits_for_its_result(house, result, verdict):
+    candidate = house.submit(channel="release")
+    house.work()
+    assert house.gate(candidate)["verdict"] == "pending"
+
+    gate = house.post(f"/v1/candidates/{candidate}/results", suite="windows", result=result)
+
+    assert gate["verdict"] == verdict
+
+
+def test_an_external_result_that_is_absent_at_its_deadline_blocks(house):
+    candidate = house.submit(channel="release")
+    house.work()
+
+    house.tick(24 * 3600)
+
+    assert house.jobs(candidate)["windows"]["reason"] == "no-result"
+    assert house.gate(candidate)["verdict"] == "blocked"
+
+
+def test_nobody_can_post_a_pass_for_a_suite_that_relgate_runs(house):
+    candidate = house.submit()
+
+    answer = house.http.post(f"/v1/jobs/{candidate}-1/result", json={"result": "passed"})
+
+    assert answer.status_code == 409

@@ -1,0 +1,17 @@
+import json
+import textwrap
+
+from relgate.adapters.parsing import parse_document
+from relgate.core.admission import admit
+from relgate.core.expansion import expand
+from relgate.core.plan_checks import read_plan
+
+
+def plan_of(text):
+    return read_plan(parse_document(textwrap.dedent(text).lstrip("\n").encode(), "plan.yaml"))
+
+
+def expansion_of(text, **fields):
+    plan = plan_of(text)
+    written = json.dumps({"product": plan.product, "version": "1.0"} | fields)
+    return expand(plan, admit(parse_document(written.encode(), "candidate"), plan))

@@ -1,0 +1,94 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from relgate.core.demand import Demand, Offer
+from relgate.core.placement import Queue, QueuedJob, Vacancy, place
+from relgate_worker.protocol.hosts import Device
+
+MODELS = st.sampled_from(["gfx942", "gfx950"])
+
+
+def offer(name, *models, site="a"):
+    gpus = (Device(id=f"gpu{at}", vendor="amd", model=it) for at, it in enumerate(models))
+    return Offer(name, {"site": site}, tuple(gpus))
+
+
+def job(name, gpus=1, **more):
+    return QueuedJob(name, Demand(gpus=gpus), **more)
+
+
+hosts = st.lists(
+    st.tuples(st.lists(MODELS, max_size=8), st.sampled_from("ab"), st.integers(1, 6)), max_size=5
+)
+demands = st.builds(
+    Demand,
+    gpus=st.sampled_from([0, 1, 1, 1, 2, 4, 8]),
+    models=st.lists(MODELS, max_size=2, unique=True).map(tuple),
+    labels=st.sampled_from([(), (), (("site", ("a",)),)]),
+)
+seconds = st.integers(1, 100)
+wishes = st.lists(
+    st.tuples(demands, st.integers(0, 2), seconds, st.none() | seconds), min_size=1, max_size=40
+)
+
+
+@given(hosts, wishes)
+def test_no_gpu_is_leased_twice_and_every_placeable_job_runs(fleet, wished):
+    offers = {f"h{at}": offer(f"h{at}", *it[0], site=it[1]) for at, it in enumerate(fleet)}
+    slots = dict(zip(offers, (it[2] for it in fleet), strict=True))
+    queued = {
+        QueuedJob(str(at), demand, urgency=takes, estimate_s=estimate): (candidate, takes)
+        for at, (demand, candidate, takes, estimate) in enumerate(wished)
+    }
+    placeable = {it for it in queued if any(not it.demand.unmet_by(o) for o in offers.values())}
+    now, running, started = 0, [], set()
+
+    while True:
+        vacancies = {name: Vacancy(it, slots[name]) for name, it in offers.items()}
+        for ends_at, placed in running:
+            vacancies[placed.host].free_slots -= 1
+            vacancies[placed.host].busy_until |= dict.fromkeys(placed.devices, ends_at)
+        waiting = [it for it in queued if it not in started]
+        queues = [Queue(at % 2, 0, [j for j in waiting if queued[j][0] == at]) for at in range(3)]
+        for placed in place(queues, [it for it in vacancies.values() if it.free_slots], now):
+            host, demand = offers[placed.host], placed.job.demand
+            given = [gpu for gpu in host.devices if gpu.id in placed.devices]
+            assert placed.job not in started
+            assert not demand.unmet_by(host)
+            assert len(given) == demand.gpus
+            assert all(map(demand.suits, given))
+            started.add(placed.job)
+            running.append((now + queued[placed.job][1], placed))
+        leases = [(it.host, device) for _, it in running for device in it.devices]
+        assert len(leases) == len(set(leases))
+        assert all(sum(it.host == name for _, it in running) <= slots[name] for name in slots)
+        if not running:
+            break
+        now = min(ends_at for ends_at, _ in running)
+        running = [it for it in running if it[0] > now]
+
+    assert started == placeable
+
+
+def placed_beside_a_wide_job(small):
+    host = Vacancy(offer("h", "gfx942", "gfx942"), 3, busy_until={"gpu0": 100})
+    queue = Queue(0, 1, [job("wide", gpus=2, urgency=2), small])
+    return [it.job.id for it in place([queue], [host], now=0)]
+
+
+def test_a_freed_gpu_is_held_for_a_wide_job():
+    assert placed_beside_a_wide_job(job("unknown length")) == []
+    assert placed_beside_a_wide_job(job("long", estimate_s=90)) == []
+
+
+def test_a_held_gpu_takes_a_job_that_will_be_over_in_time():
+    assert placed_beside_a_wide_job(job("short", estimate_s=50)) == ["short"]
+
+
+def test_a_host_that_holds_the_inputs_is_preferred():
+    cold = Vacancy(offer("cold", "gfx942"), 1)
+    warm = Vacancy(offer("warm", "gfx942", "gfx942"), 1, staged=frozenset(["key"]))
+
+    [placed] = place([Queue(0, 0, [job("j", inputs_key="key")])], [cold, warm], now=0)
+
+    assert placed.host == "warm"
