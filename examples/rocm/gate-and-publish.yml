@@ -78,7 +78,8 @@ jobs:
           relgate attest "$CANDIDATE" --out attestation.json
           relgate verify attestation.json --key relgate.pub \
             --part tarballs=tarballs --part wheels=python \
-            --part deb=packages/deb --part rpm=packages/rpm/x86_64
+            --part deb=packages/deb --part rpm=packages/rpm/x86_64 \
+            --skip artifacts --skip torch --skip jax
 
       - uses: actions/setup-python@v6
         with:

@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+from itertools import pairwise
 
 from ruamel.yaml import YAML
 
@@ -58,4 +59,5 @@ def test_it_verifies_the_locations_that_its_candidate_has(tmp_path):
     assert verified.keys() == {"tarballs", "wheels", "deb", "rpm"}
     for name, path in verified.items():
         assert candidate.parts[name].location == f"{folder}/{path}/"
-    assert candidate.parts["torch"].comes_later
+    skipped = {name for flag, name in pairwise(verify) if flag == "--skip"}
+    assert skipped == candidate.parts.keys() - verified.keys()
