@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import Annotated, NoReturn
@@ -10,12 +9,11 @@ from typing import Annotated, NoReturn
 import typer
 
 from relgate.core.errors import RefusedError
+from relgate.core.printable import printable as printable
 from relgate.core.units import parse_duration
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = {
     **dict.fromkeys(("passed", "ready", "healthy", "fixed", "ok"), "green"),
     **dict.fromkeys(("failed", "errored", "blocked", "benched", "silent", "new"), "red"),
@@ -32,12 +30,6 @@ class Exit(IntEnum):
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2))
-
-
-def printable(text: str) -> str:
-    """Text from a job or a file, made unable to drive the terminal."""
-    plain = _COLOUR.sub("", text).replace("\r\n", "\n")
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], plain)
 
 
 def one_line(text: object) -> str:

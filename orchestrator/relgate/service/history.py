@@ -29,6 +29,7 @@ class CaseRun(Place):
     attempt: int
     counts: bool  # it is its job's newest attempt
     host: str
+    simulated: bool
     status: CaseStatus
     duration_s: float
     message: str

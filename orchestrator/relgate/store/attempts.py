@@ -88,7 +88,8 @@ def running_on_silent_hosts(sql: Connection, seen_before: float) -> Sequence[Row
 
 def leases_since(sql: Connection, since: float) -> Sequence[Row]:
     """Live leases, and those released after `since`, oldest first."""
-    query = select(leases, attempts.c.job, attempts.c.state).join(attempts)
+    query = select(leases, attempts.c.job, attempts.c.number, attempts.c.state, jobs.c.name)
+    query = query.select_from(leases.join(attempts).join(jobs))
     recent = or_(leases.c.released_at.is_(None), leases.c.released_at > since)
     return sql.execute(query.where(recent).order_by(leases.c.acquired_at)).all()
 

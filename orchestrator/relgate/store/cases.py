@@ -49,6 +49,7 @@ def history(sql: Connection, product: str, name: str, limit: int, **equal: str) 
         *(attempts.c.candidate, attempts.c.job, attempts.c.host, attempts.c.ended_at),
         *(jobs.c.suite, jobs.c.target, jobs.c.group, attempts.c.number.label("attempt")),
         (attempts.c.number == jobs.c.attempts).label("counts"),
+        attempts.c.simulated,
     ).select_from(cases.join(attempts).join(jobs).join(candidates, _OF_JOB))
     columns = {"target": jobs.c.target, **candidates.c}
     narrower = (func.lower(columns[key]) == value.lower() for key, value in equal.items())

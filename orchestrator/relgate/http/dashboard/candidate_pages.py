@@ -1,0 +1,145 @@
+"""The candidates, one candidate, and a release."""
+
+from collections import Counter
+
+from fastapi import Request, Response
+
+from relgate.core.errors import NotFoundError, RefusedError
+from relgate.core.grid import ALL_TARGETS, grid_of, standing_of
+from relgate.http.candidate_routes import Before
+from relgate.http.dashboard import actions
+from relgate.http.dashboard.actions import Posted
+from relgate.http.dashboard.reasons import reasons_of
+from relgate.http.dashboard.rendering import page, page_router, see_other, url
+from relgate.http.dashboard.session import Form, SignedInOperator, Visitor
+from relgate.http.requests import Served
+from relgate.service import gates, overviews
+from relgate.service.context import Services
+from relgate.service.hints import hints_for
+from relgate.service.lookups import find_candidate
+from relgate.store import events
+
+router = page_router()
+
+_CANDIDATES_A_PAGE = 25
+_EVENTS_A_PAGE = 200
+
+
+@router.get("/")
+def candidates_page(
+    request: Request,
+    services: Served,
+    _: Visitor,
+    product: str = "",
+    version: str = "",
+    channel: str = "",
+    variant: str = "",
+    before: str | None = None,
+) -> Response:
+    asked = {"product": product, "version": version, "channel": channel, "variant": variant}
+    equal = {key: value.strip() for key, value in asked.items() if value.strip()}
+    with services.read() as view:
+        found = gates.list_candidates(view, _CANDIDATES_A_PAGE + 1, before or None, **equal)
+        rows = [(it, overviews.caveats_of(view, it.candidate)) for it in found[:_CANDIDATES_A_PAGE]]
+    older = len(found) > len(rows) and url(**equal, before=rows[-1][0].candidate)
+    return page(request, "candidates", rows=rows, asked=asked, older=older)
+
+
+def _candidate_page(
+    request: Request, services: Services, candidate: str, posted: Posted
+) -> Response:
+    with services.read() as view:
+        row = find_candidate(view, candidate)
+        gate = gates.gate_of(view, row.id).document
+        waivers, hints = overviews.waivers_on(view, row), hints_for(view, row.id)
+        changes = overviews.changes_of(view, row) if gate.finished else None
+    jobs = [vars(job) for job in gate.jobs]
+    return page(
+        request,
+        "candidate",
+        posted.status,
+        gate=gate,
+        reasons=reasons_of(gate),
+        grid=grid_of(jobs),
+        tally=Counter(map(standing_of, jobs)),
+        jobs={job.id: job for job in gate.jobs},
+        waivers=waivers,
+        hints=hints,
+        changes=changes if changes and changes.baseline else None,
+        is_open=not (row.superseded_by or row.cancelled_by),
+        now=view.now,
+        posted=posted,
+    )
+
+
+@router.get("/candidates/{candidate}")
+def candidate_page(request: Request, services: Served, _: Visitor, candidate: str) -> Response:
+    return _candidate_page(request, services, candidate, Posted())
+
+
+@router.post("/candidates/{candidate}")
+def act_on_candidate(
+    request: Request, services: Served, caller: SignedInOperator, candidate: str, form: Form
+) -> Response:
+    return actions.perform(
+        services,
+        caller,
+        actions.ON_CANDIDATE,
+        candidate,
+        form,
+        then=url("candidates", candidate),
+        refused=lambda posted: _candidate_page(request, services, candidate, posted),
+    )
+
+
+@router.get("/candidates/{candidate}/jobs")
+def jobs_page(
+    request: Request,
+    services: Served,
+    _: Visitor,
+    candidate: str,
+    suite: str = "",
+    target: str = "",
+    state: str = "",
+) -> Response:
+    with services.read() as view:
+        gate = gates.gate_of(view, candidate).document
+    fields = [
+        {"suite": job.suite, "target": job.target or ALL_TARGETS, "state": standing_of(vars(job))}
+        for job in gate.jobs
+    ]
+    asked = {"suite": suite, "target": target, "state": state}
+    choices = {key: sorted({it[key] for it in fields} | {asked[key]} - {""}) for key in asked}
+    jobs = [
+        job
+        for job, its in zip(gate.jobs, fields, strict=True)
+        if all(wanted in ("", its[key]) for key, wanted in asked.items())
+    ]
+    return page(request, "jobs", gate=gate, jobs=jobs, asked=asked, choices=choices)
+
+
+@router.get("/candidates/{candidate}/events")
+def events_page(
+    request: Request, services: Served, _: Visitor, candidate: str, before: Before = None
+) -> Response:
+    with services.read() as view:
+        gate = gates.gate_of(view, candidate).document
+        rows = events.newest(view.sql, _EVENTS_A_PAGE, before, candidate=gate.candidate)
+    older = len(rows) == _EVENTS_A_PAGE and rows[-1].seq
+    names = {job.id: job.name for job in gate.jobs}
+    return page(request, "events", gate=gate, events=rows, names=names, older=older)
+
+
+@router.get("/releases/{product}/{version}")
+def release_page(
+    request: Request, services: Served, _: Visitor, product: str, version: str, channel: str = ""
+) -> Response:
+    with services.read() as view:
+        try:
+            release = gates.release_gate(view, product, version, channel or None)
+        except NotFoundError:
+            raise
+        except RefusedError:  # it is on several channels, and the list links to each
+            return see_other(url(product=product, version=version))
+    reasons = {gate.candidate: reasons_of(gate) for gate in release.candidates}
+    return page(request, "release", release=release, reasons=reasons)

@@ -1,0 +1,81 @@
+"""What has changed, what is covered, and how a test has fared."""
+
+from collections import defaultdict
+
+from fastapi import Request, Response
+
+from relgate.core.coverage import Cover
+from relgate.core.errors import NotFoundError
+from relgate.http.dashboard.rendering import page, page_router
+from relgate.http.dashboard.session import Visitor
+from relgate.http.requests import Served
+from relgate.service import gates, history, overviews
+from relgate.service.comparison import comparison
+from relgate.service.coverage import coverage_of
+from relgate.service.lookups import find_candidate
+
+router = page_router()
+
+_RUNS_SHOWN = 300
+_CANDIDATES_FOR_FLAKY = 100
+
+
+@router.get("/candidates/{candidate}/changes")
+def changes_page(
+    request: Request, services: Served, _: Visitor, candidate: str, other: str = ""
+) -> Response:
+    with services.read() as view:
+        row = find_candidate(view, candidate)
+        gate = gates.gate_of(view, row.id).document
+        changes = comparison(view, row.id, other) if other else overviews.changes_of(view, row)
+        baseline = changes.baseline and find_candidate(view, changes.baseline)
+    return page(request, "changes", gate=gate, changes=changes, baseline=baseline, other=other)
+
+
+@router.get("/candidates/{candidate}/coverage")
+def coverage_page(request: Request, services: Served, _: Visitor, candidate: str) -> Response:
+    with services.read() as view:
+        gate, coverage = gates.gate_of(view, candidate).document, coverage_of(view, candidate)
+    # By suite and variant, and within those the targets that fare alike.
+    suites: dict[str, dict[str, dict[object, list[Cover]]]] = {}
+    for cell in coverage.cells:
+        alike = suites.setdefault(cell.suite, {}).setdefault(cell.variant, defaultdict(list))
+        alike[cell.depth, cell.reason, cell.required].append(cell)
+    return page(request, "coverage", gate=gate, coverage=coverage, suites=suites)
+
+
+@router.get("/tests")
+def history_page(
+    request: Request,
+    services: Served,
+    _: Visitor,
+    product: str = "",
+    name: str = "",
+    target: str = "",
+    variant: str = "",
+) -> Response:
+    """One test's runs or, without a name, the product's flaky tests."""
+    products = sorted({*services.plans.read()[0], product} - {""})
+    product = product or next(iter(products), "")
+    asked = {"target": target.strip(), "variant": variant.strip()}
+    found, flaky, error = None, None, ""
+    with services.read() as view:
+        try:
+            if name:
+                equal = {key: value for key, value in asked.items() if value}
+                found = history.history_of(view, product, name, _RUNS_SHOWN, **equal)
+            elif product:
+                flaky = history.flaky_tests(view, product, _CANDIDATES_FOR_FLAKY)
+        except NotFoundError as refusal:
+            error = str(refusal)
+    return page(
+        request,
+        "tests",
+        NotFoundError.status if error else 200,
+        products=products,
+        asked=asked | {"product": product, "name": name},
+        history=found,
+        most=_RUNS_SHOWN,
+        flaky=flaky,
+        error=error,
+    )

@@ -1,0 +1,105 @@
+"""Templates, and the routes that answer with them even when they refuse."""
+
+from collections.abc import Callable, Coroutine
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from relgate.core.errors import RefusedError, UnauthenticatedError
+from relgate.core.grid import standing_of
+from relgate.core.printable import printable
+from relgate.core.units import count, format_duration, timestamp
+from relgate.service.access import ANONYMOUS, Right
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+        "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "same-origin",
+}
+
+
+def url(*steps: str, **query: object) -> str:
+    """`url("jobs", "c-1-7", attempt=2)`. What is None or empty is left out."""
+    path = "/" + "/".join(quote(step, safe="", errors="replace") for step in steps)
+    given = {key: value for key, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given, errors='replace')}" if given else path
+
+
+def here(request: Request) -> str:
+    query = request.scope["query_string"].decode("latin-1")
+    return quote(request.scope["path"]) + (f"?{query}" if query else "")
+
+
+def _as_text(value: object) -> object:
+    """Escaping stops markup; this stops the characters that hide or reorder text."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    finalize=_as_text,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals |= {"url": url, "count": count}
+_templates.filters |= {
+    "duration": format_duration,
+    "minute": lambda seconds: timestamp(seconds)[:16].replace("T", " "),
+    "standing": lambda job: standing_of(vars(job)),
+}
+
+
+def page(request: Request, template: str, status: int = 200, **values: object) -> Response:
+    caller = getattr(request.state, "caller", ANONYMOUS)
+    shared = {
+        "caller": None if caller is ANONYMOUS else caller,
+        "may_operate": caller.may(Right.OPERATE),
+        "here": here(request),
+    }
+    return HTMLResponse(_templates.get_template(f"{template}.html").render(shared | values), status)
+
+
+def see_other(location: str) -> Response:
+    return RedirectResponse(location, HTTPStatus.SEE_OTHER)
+
+
+def _refusal_page(request: Request, error: RefusedError) -> Response:
+    title = HTTPStatus(error.status).phrase
+    return page(request, "refusal", error.status, title=title, message=str(error))
+
+
+class _PageRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def answer(request: Request) -> Response:
+            try:
+                response = await handle(request)
+            except UnauthenticatedError:
+                response = see_other(url("sign-in", next=here(request)))
+            except RefusedError as error:
+                response = _refusal_page(request, error)
+            except RequestValidationError as error:
+                first = error.errors()[0]
+                message = f"{first['loc'][-1]}: {first['msg']}"
+                response = _refusal_page(request, RefusedError(message))
+            response.headers.update(_HEADERS)
+            return response
+
+        return answer
+
+
+def page_router() -> APIRouter:
+    return APIRouter(route_class=_PageRoute, include_in_schema=False)
