@@ -46,7 +46,8 @@ class PytestCall:
         """As written, with any `::node`."""
         if "--pyargs" in self.arguments:
             return []
-        targets, option = [], ""
+        targets: list[str] = []
+        option = ""
         for position, word in enumerate(self.arguments):
             if word == "--":
                 return [*targets, *self.arguments[position + 1 :]]
