@@ -15,7 +15,7 @@ WHO_MAY = (
     (r"\w+ /v1/tokens.*", {"admin"}),
     (r"\w+ /v1/hosts/x/(register|heartbeat|attempts/.*|inputs/.*)", {"worker", "admin"}),
     (r"GET /v1/(audit|jobs/x/assignment|candidates/x/inputs/x)", OPERATORS),
-    (r"POST /v1/(candidates|candidates/x/results|jobs/x/result)|PUT .*/parts/x", SUBMITTERS),
+    (r"POST /v1/(candidates|.*/results?|.*/attestation)|PUT .*/parts/x", SUBMITTERS),
     (r"GET .*", READERS),
     (r".*", OPERATORS),
 )

@@ -38,6 +38,7 @@ PLAN = """
           - {when: {variant: asan}, timeout: 90m, hosts: {pool: sandbox}}
 """
 ASAN_OPTIONS = "detect_odr_violation=0:quarantine_size_mb=600"
+MERGED_OPTIONS = "detect_odr_violation=0:quarantine_size_mb=64:detect_leaks=0"
 
 
 def jobs_of(suite, **fields):
@@ -99,8 +100,8 @@ def test_a_skip_gives_its_reason():
     [
         ("release", None),
         ("host-asan", ASAN_OPTIONS),
-        ("asan-debug", ASAN_OPTIONS),
-        ("asan", "detect_odr_violation=0:quarantine_size_mb=64:detect_leaks=0"),
+        ("asan-debug", MERGED_OPTIONS),
+        ("asan", MERGED_OPTIONS),
     ],
 )
 def test_the_variant_reaches_every_container_job(variant, options):
@@ -124,7 +125,7 @@ def test_too_many_jobs_are_refused_before_any_is_made():
     ("old", "new", "told"),
     [
         ("timeout: 30m", "timout: 30m", r":27: .*did you mean 'timeout'"),
-        ("timeout: 30m", "shards: 2", r":27: .*'shards' is repeated"),
+        ("timeout: 30m", "shards: 2", r":27: .*'shards' repeats line 26"),
         ("timeout: 30m", "timeout: 30", r":27: .*give a unit"),
         ("[structure]", "[structur]", r":25: .*did you mean 'structure'"),
         ("{kind: artifact-structure}", "{kind: artifact-structure, needs: rocblas}", "a cycle"),

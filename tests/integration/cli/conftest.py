@@ -1,0 +1,29 @@
+from typing import NamedTuple
+
+import pytest
+
+from relgate.cli.client import Client
+from relgate.cli.main import main
+
+
+class Done(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(house, monkeypatch, capsys):
+    """Runs a command in this process, against `house`."""
+    monkeypatch.setattr(Client, "connect", lambda url, token: Client(house.http))
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["relgate", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capsys.readouterr()
+        assert "Traceback" not in err, err
+        return Done(ending.value.code, out, err)
+
+    return run
