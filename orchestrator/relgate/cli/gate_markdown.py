@@ -19,7 +19,8 @@ _NOTABLE = ("failed", "errored", "cancelled", "not-run", "blocked")
 
 def markdown_of(gate: Json, title: str) -> str:
     """What decides comes first, so a cut never takes the verdict."""
-    kept, room = [], MAX_BYTES - len(_CUT)
+    kept: list[str] = []
+    room = MAX_BYTES - len(_CUT)
     for line in _lines(gate, title):
         if (room := room - len(line.encode()) - 1) < 0:
             return "".join(kept) + _CUT

@@ -85,9 +85,8 @@ def _show_webhooks(state: Json) -> None:
     if not state["receivers"]:
         say("Webhooks: off; start the server with --notify")
         return
-    say(
-        f"Webhooks: {count(len(state['receivers']), 'receiver')}, {state['webhooks_waiting']} waiting"
-    )
+    receivers = count(len(state["receivers"]), "receiver")
+    say(f"Webhooks: {receivers}, {state['webhooks_waiting']} waiting")
     rows = [
         [it["receiver"], it["type"], it["about"], it["next_try_at"] or "given up", it["error"]]
         for it in state["webhooks"]

@@ -58,7 +58,7 @@ class Record(Identity):
             if waiver.expires_at and now >= (ends_at := waiver.expires_at.timestamp()):
                 yield f"the waiver {waiver.id} expired at {timestamp(ends_at)}: {waiver.reason}"
         if self.simulated and not allow_simulated:
-            yield "its GPUs were simulated, so no real GPU was tested; --allow-simulated accepts that"
+            yield "its GPUs were simulated, not real; --allow-simulated accepts that"
 
 
 class _InToto(Message):

@@ -63,7 +63,8 @@ def next_due(sql: Connection, now: float) -> Row | None:
 
 
 def next_due_at(sql: Connection) -> float | None:
-    return sql.scalar(select(func.min(statuses.c.due_at)))
+    soonest: float | None = sql.scalar(select(func.min(statuses.c.due_at)))
+    return soonest
 
 
 def out_of_step(sql: Connection, limit: int, commit: str = "") -> Sequence[Row]:

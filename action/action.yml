@@ -1,0 +1,41 @@
+name: relgate
+description: Submit a release candidate to a relgate server, and fail unless its gate passes.
+
+inputs:
+  url:
+    description: The server's address.
+    required: true
+  token:
+    description: A token with the role `pipeline`, from a secret.
+    required: true
+  candidate:
+    description: The candidate's YAML or JSON file.
+    required: true
+  timeout:
+    description: How long to wait for the verdict. The step fails if it is still pending then.
+    default: 5h
+
+outputs:
+  candidate:
+    description: The candidate's id.
+    value: ${{ steps.gate.outputs.candidate }}
+  verdict:
+    description: One of passed, blocked and pending; empty if the server gave no answer.
+    value: ${{ steps.gate.outputs.verdict }}
+
+runs:
+  using: composite
+  steps:
+    - name: Install relgate
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/install.sh"
+    - name: Submit, and wait for the verdict
+      id: gate
+      shell: bash
+      # As variables, so that no input is ever read as part of a command.
+      env:
+        RELGATE_URL: ${{ inputs.url }}
+        RELGATE_TOKEN: ${{ inputs.token }}
+        CANDIDATE_FILE: ${{ inputs.candidate }}
+        TIMEOUT: ${{ inputs.timeout }}
+      run: bash "$GITHUB_ACTION_PATH/gate.sh"

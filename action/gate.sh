@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Submits the candidate, waits for its verdict, and exits as `relgate gate` does.
+set -euo pipefail
+
+# GitHub does not enforce `required`, and a secret that is not set arrives as "".
+: "${RELGATE_URL:?the input url is empty}"
+: "${RELGATE_TOKEN:?the input token is empty; check that its secret exists}"
+: "${CANDIDATE_FILE:?the input candidate is empty}"
+
+# What follows quotes tests' own text, which the runner must not take for workflow commands.
+exec 2>&1
+resume=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+echo "::stop-commands::$resume"
+trap 'echo "::$resume::"' EXIT
+
+# A candidate that is blocked from the start still has an id, and a summary.
+candidate=$(relgate submit -- "$CANDIDATE_FILE") || [ -n "$candidate" ] || exit 2
+echo "candidate=$candidate" >> "$GITHUB_OUTPUT"
+
+# One answer gives both the summary and the exit code, so the two cannot disagree.
+code=0
+relgate gate "$candidate" --wait --timeout "$TIMEOUT" --format markdown \
+    >> "$GITHUB_STEP_SUMMARY" || code=$?
+case $code in
+    0) verdict=passed ;;
+    1) verdict=blocked ;;
+    3) verdict=pending ;;
+    *) exit "$code" ;;
+esac
+echo "verdict=$verdict" >> "$GITHUB_OUTPUT"
+relgate status "$candidate" || true
+exit "$code"

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Usage: gate.sh CANDIDATE_FILE. Annotates the build, and fails unless the gate passes.
+set -euo pipefail
+
+# A candidate that is blocked from the start still has an id.
+candidate=$(relgate submit -- "$1") || [ -n "$candidate" ] || exit 2
+
+code=0
+summary=$(relgate gate "$candidate" --wait --timeout 5h --format markdown) || code=$?
+case $code in
+    0) style=success ;;
+    1) style=error ;;
+    3) style=warning ;;
+    *) exit "$code" ;;
+esac
+buildkite-agent annotate --context "relgate-$candidate" --style "$style" <<< "$summary"
+relgate gate "$candidate" --format junit > relgate-junit.xml || true
+
+[ "$code" -eq 0 ] || exit "$code"
+relgate attest "$candidate" --out attestation.json

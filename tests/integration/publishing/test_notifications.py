@@ -1,0 +1,119 @@
+import base64
+import hmac
+from contextlib import closing
+
+import pytest
+
+from tests.support.outside import HANG_UP, LOSE_ANSWER, FakeReceiver
+from tests.support.publishing import NOTIFY_KEY, SOURCE, PlayedPublisher, failing, waive
+
+
+@pytest.fixture
+def notifier(house, receiver):
+    with closing(PlayedPublisher(house, notify=[f"{receiver.url}/hook?key=hush"])) as made:
+        yield made
+
+
+def test_each_change_of_verdict_is_told_once_and_signed(house, notifier, receiver, database_url):
+    candidate = house.submit(source=SOURCE)
+    house.work(failing())
+    notifier.run()
+    waive(house, candidate)
+    notifier.run(3600)
+    notifier.run()
+    notifier.run()
+
+    verdicts = ("blocked", "passed", "blocked")
+    assert receiver.types() == [f"{of}.{it}" for it in verdicts for of in ("candidate", "release")]
+    told = receiver.messages[4]["data"]
+    assert (told["candidate"], told["previous"], told["source"]) == (candidate, "passed", SOURCE)
+    assert "expired" in told["reasons"][0]
+    assert told["url"] == f"https://gate.example/candidates/{candidate}"
+    assert receiver.messages[5]["data"]["candidates"] == [candidate]
+    for headers, body in receiver.requests:
+        signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
+        expected = base64.b64encode(hmac.digest(NOTIFY_KEY, signed, "sha256")).decode()
+        assert headers["webhook-signature"] == f"v1,{expected}"
+
+
+def test_superseding_a_pass_is_told(house, notifier, receiver):
+    old = house.submit()
+    house.work()
+    notifier.run()
+    new = house.submit(force=True)
+    notifier.run()
+
+    assert receiver.types()[2:] == ["candidate.blocked", "release.pending"]
+    told = receiver.messages[2]["data"]
+    assert (told["candidate"], told["superseded_by"]) == (old, new)
+
+
+def test_order_survives_an_outage_and_a_restart(house, notifier, receiver):
+    receiver.outage = HANG_UP
+    candidate = house.submit()
+    house.work()
+    notifier.run()
+    house.post(f"/v1/candidates/{candidate}/cancel")
+    notifier.run()
+
+    notifier.restart()
+    receiver.outage = None
+    notifier.run(60)
+
+    passes, blocks = (["candidate." + it, "release." + it] for it in ("passed", "blocked"))
+    assert receiver.types() == passes + blocks
+
+
+def test_a_repeat_has_the_same_id_and_a_fresh_time(house, notifier, receiver):
+    receiver.mishaps = [LOSE_ANSWER, (429, "", {"Retry-After": 900})]
+    house.submit()
+    house.work()
+    notifier.run(1000)
+
+    tries = [headers for headers, _ in receiver.requests]
+    assert [it["webhook-id"] == tries[0]["webhook-id"] for it in tries] == [True] * 3 + [False]
+    sent_at = [int(it["webhook-timestamp"]) for it in tries]
+    assert [at - sent_at[0] for at in sent_at] == [0, 5, 905, 905]
+
+
+def test_it_gives_up_after_a_day_and_says_so_without_the_urls_secret(
+    house, notifier, receiver, cli
+):
+    receiver.outage = 503, "", {"Retry-After": 10**9}
+    candidate = house.submit()
+    house.work()
+    notifier.run(3 * 86400)
+
+    assert len(receiver.requests) == 26  # hourly for the first, then one try for the second
+    listed = cli("publishing")
+    assert (listed.code, listed.out.count("given up")) == (1, 2)
+    assert "hush" not in listed.out + cli("audit").out
+
+    receiver.outage = None
+    house.post(f"/v1/candidates/{candidate}/cancel")
+    cli("publishing", "--retry")
+    notifier.run()
+    assert receiver.types() == ["candidate.blocked", "release.blocked"]
+    assert cli("publishing", "--dismiss").code == 0
+
+
+def test_a_receiver_that_is_down_holds_up_no_other(house, notifier, receiver):
+    with FakeReceiver() as down:
+        down.outage = 302, "", {"Location": receiver.url}
+        notifier.restart(notify=[down.url, receiver.url])
+        house.submit()
+        house.work()
+        notifier.run()
+
+    assert receiver.types() == ["candidate.passed", "release.passed"]
+    assert house.get("/v1/publishing")["webhooks_waiting"] == 2
+
+
+def test_only_the_leader_delivers(house, notifier, receiver):
+    notifier.leads = False
+    house.submit()
+    house.work()
+    notifier.run()
+
+    assert receiver.requests == []
+    assert house.get("/v1/publishing")["webhooks_waiting"] == 1

@@ -1,0 +1,167 @@
+"""The action and the Buildkite example: linted, and their scripts run against a server."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from tests.support.browser import served
+from tests.support.fleet import environment, eventually, relgate
+from tests.support.gatehouse import ADMIN_TOKEN
+from tests.support.publishing import failing
+from tests.support.tools import tool
+
+ROOT = Path(__file__).parents[3]
+ACTION = YAML(typ="safe").load(ROOT / "action/action.yml")
+CANDIDATE_FILE = "my $(candidate).yaml"
+
+
+@pytest.fixture
+def url(house):
+    (house.folder / CANDIDATE_FILE).write_text("product: demo\nversion: '1.0'\n")
+    with served(house.app) as address:
+        yield address
+
+
+def run_script(house, script, outcome, **env):
+    """With the host at work meanwhile, unless there is no `outcome`."""
+    path = os.pathsep.join(
+        [str(house.folder), str(Path(sys.executable).parent), os.environ["PATH"]]
+    )
+    with (house.folder / "log").open("a") as log:
+        process = subprocess.Popen(
+            ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script],
+            cwd=house.folder,
+            env=environment(PATH=path, **env),
+            stdout=log,
+            stderr=log,
+        )
+
+    def has_ended():
+        return process.poll() is not None
+
+    try:
+        eventually(lambda: has_ended() or house.get("/v1/candidates")["candidates"])
+        if outcome and not has_ended():
+            house.work(outcome)
+        return process.wait(120)
+    finally:
+        process.kill()
+
+
+def run_action(house, outcome=None, **inputs):
+    """As the runner does. Gives the exit code and the action's outputs."""
+    values = {f"inputs.{name}": it.get("default", "") for name, it in ACTION["inputs"].items()}
+    usual = {"token": ADMIN_TOKEN, "candidate": CANDIDATE_FILE}
+    values |= {f"inputs.{name}": value for name, value in (usual | inputs).items()}
+
+    def expanded(text):
+        return re.sub(r"\$\{\{ (\S+) }}", lambda match: values.get(match[1], ""), text)
+
+    files = {"GITHUB_OUTPUT": "output", "GITHUB_STEP_SUMMARY": "summary"}
+    (house.folder / "output").touch()
+    install, step = ACTION["runs"]["steps"]
+    env = {name: expanded(value) for name, value in step["env"].items()}
+    script = f"{install['run']}\n{step['run']}"
+    code = run_script(house, script, outcome, GITHUB_ACTION_PATH=ROOT / "action", **files, **env)
+    for line in (house.folder / "output").read_text().splitlines():
+        name, value = line.split("=", 1)
+        values[f"steps.{step['id']}.outputs.{name}"] = value
+    return code, {name: expanded(it["value"]) for name, it in ACTION["outputs"].items()}
+
+
+@pytest.mark.parametrize(
+    ("outcome", "timeout", "code", "verdict"),
+    [
+        (lambda spec: None, "5h", 0, "passed"),
+        (failing("##[error]gemm"), "5h", 1, "blocked"),
+        (None, "0.1s", 3, "pending"),
+    ],
+)
+def test_the_action_succeeds_only_when_the_gate_passes(house, url, outcome, timeout, code, verdict):
+    ending = run_action(house, outcome, url=url, timeout=timeout)
+
+    [listed] = house.get("/v1/candidates")["candidates"]
+    assert ending == (code, {"candidate": listed["candidate"], "verdict": verdict})
+    assert f"{verdict.capitalize()}: `demo 1.0" in (house.folder / "summary").read_text()
+    first, *between, last = (house.folder / "log").read_text().splitlines()
+    assert last == f"::{first.removeprefix('::stop-commands::')}::"
+    assert any(line.startswith(verdict.upper()) for line in between)
+
+
+@pytest.mark.parametrize(("token", "told"), [("", "token is empty"), ("wrong", "token is unknown")])
+def test_the_action_fails_without_a_good_token(house, url, token, told):
+    code, outputs = run_action(house, url=url, token=token)
+
+    assert code != 0
+    assert outputs == {"candidate": "", "verdict": ""}
+    assert told in (house.folder / "log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("outcome", "style"), [(lambda spec: None, "success"), (failing(), "error")]
+)
+def test_the_buildkite_script_annotates_and_attests_only_a_pass(house, url, outcome, style):
+    agent = house.folder / "buildkite-agent"  # a stand-in
+    agent.write_text('#!/bin/sh\n{ echo "$@"; cat; } > annotation\n')
+    agent.chmod(0o755)
+    gate_step = YAML(typ="safe").load(ROOT / "examples/buildkite/pipeline.yml")["steps"][0]
+    shutil.copytree(ROOT / "examples/buildkite", house.folder / ".buildkite")
+    shutil.copy(house.folder / CANDIDATE_FILE, house.folder / "candidate.yaml")
+
+    server = {"RELGATE_URL": url, "RELGATE_TOKEN": house.token("pipeline")}
+    code = run_script(house, gate_step["command"], outcome, **server)
+
+    assert f"--style {style}\n## " in (house.folder / "annotation").read_text()
+    kept = [(house.folder / name).exists() for name in gate_step["artifact_paths"]]
+    assert (code, kept) == ((0, [True, True]) if style == "success" else (1, [False, True]))
+
+
+def test_the_gate_command_starts_without_the_servers_libraries(house, url):
+    env = {"RELGATE_URL": url, "RELGATE_TOKEN": ADMIN_TOKEN, "PYTHONPROFILEIMPORTTIME": 1}
+    done = relgate("gate", house.submit(), "--format", "junit", env=env)
+
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert (done.returncode, "relgate.cli.gate_markdown" in imported) == (3, True)
+    assert not imported & {"pydantic", "sqlalchemy", "cryptography"}
+
+
+def actionlint(folder, workflow):
+    """In a repository that holds the action, so that its file and its inputs are checked too."""
+    shutil.copytree(ROOT / "action", folder / "action", dirs_exist_ok=True)
+    for needed in (".git", ".github/workflows"):
+        (folder / needed).mkdir(parents=True, exist_ok=True)
+    path = folder / ".github/workflows/checked.yml"
+    path.write_text(workflow) if isinstance(workflow, str) else YAML().dump(workflow, path)
+    done = subprocess.run([tool("actionlint")], cwd=folder, capture_output=True, text=True)
+    assert bool(done.returncode) == bool(done.stdout), done.stderr
+    return done.stdout
+
+
+def test_actionlint_accepts_the_action(tmp_path):
+    def calling(**inputs):
+        use = {"id": "it", "uses": "./action", "with": inputs}
+        show = {"run": "echo ${{ steps.it.outputs.candidate }}"}
+        return {"on": "push", "jobs": {"gate": {"runs-on": "ubuntu-latest", "steps": [use, show]}}}
+
+    assert actionlint(tmp_path, calling(url="a", token="b", candidate="c")) == ""
+    assert 'missing input "token"' in actionlint(tmp_path, calling(url="a", candidate="c"))
+    # It does not read a composite action's steps, so they are also shown to it as a job's.
+    outputs = {name: it["value"] for name, it in ACTION["outputs"].items()}
+    job = {"runs-on": "ubuntu-latest", "outputs": outputs, "steps": ACTION["runs"]["steps"]}
+    called = {"workflow_call": {"inputs": {name: {"type": "string"} for name in ACTION["inputs"]}}}
+    assert actionlint(tmp_path, {"on": called, "jobs": {"gate": job}}) == ""
+
+
+def test_actionlint_accepts_the_example_workflows(tmp_path):
+    texts = {path: path.read_text() for path in (ROOT / "examples").rglob("*.y*ml")}
+    workflows = {path: text for path, text in texts.items() if re.search("(?m)^jobs:", text)}
+    assert workflows
+    for path, text in workflows.items():
+        local = re.sub(r"uses: \S*relgate/action@\S+", "uses: ./action", text)
+        assert actionlint(tmp_path, local) == "", path
