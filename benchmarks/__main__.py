@@ -16,6 +16,11 @@ from benchmarks.harness import Row
 BENCHMARKS = {
     "structure": "benchmarks.structure",
     "staging": "benchmarks.staging",
+    "makespan": "benchmarks.makespan",
+    "throughput": "benchmarks.throughput",
+    "gpu-gap": "benchmarks.gpu_gap",
+    "startup": "benchmarks.startup",
+    "idle": "benchmarks.idle",
 }
 
 HEADINGS = ("Work", "Median", "Baseline", "Median", "Ratio (range)", "Target", "Notes")
