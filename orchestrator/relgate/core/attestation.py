@@ -74,7 +74,7 @@ class Resource(_InToto):
 class Predicate(_InToto):
     result: Literal["PASSED", "WARNED", "FAILED"]
     configuration: list[Resource]
-    url: str | None
+    url: str | None = None
     passed_tests: list[str]
     warned_tests: list[str]
     failed_tests: list[str]
