@@ -1,5 +1,6 @@
 # Takes the place of the job publish_to_release_buckets in TheRock's multi_arch_release_linux.yml.
-# docs/guides/rocm.md shows the call. Copy relgate's action/ to .github/actions/relgate.
+# docs/guides/rocm.md shows the call. Copy relgate's action/ to .github/actions/relgate, and give
+# the runners relgate, jq and the AWS CLI.
 name: Gate and publish
 
 on:
@@ -49,10 +50,11 @@ jobs:
           url: ${{ vars.RELGATE_URL }}
           token: ${{ secrets.RELGATE_TOKEN }}
           candidate: candidate.json
+          timeout: 47h
 
   publish:
     needs: gate
-    runs-on: [self-hosted, relgate] # with relgate, the AWS CLI and room for the packages
+    runs-on: [self-hosted, relgate] # with room for a copy of the packages
     permissions:
       contents: read
       id-token: write
