@@ -2,9 +2,10 @@
 
 import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -16,6 +17,7 @@ MAX_LOG_BYTES = 2**30  # workers cap their logs far below this
 class AttemptFiles:
     def __init__(self, data_dir: Path) -> None:
         self.root = data_dir / "attempts"
+        self._lock = data_dir / "files.lock"
 
     def folder(self, candidate: str, attempt: str) -> Path:
         return self.root / candidate / attempt
@@ -62,3 +64,39 @@ class AttemptFiles:
                 (Path(scratch) / "upload").replace(final)
         except (FileExistsError, NotADirectoryError, IsADirectoryError):
             raise RefusedError(f"{path[:80]!r} clashes with another result file") from None
+
+    def candidates(self) -> list[str]:
+        return sorted(path.name for path in self.root.glob("*"))
+
+    def attempts_of(self, candidate: str) -> set[str]:
+        return {path.name for path in (self.root / candidate).glob("*")}
+
+    def remove(self, candidate: str, attempt: str) -> None:
+        shutil.rmtree(self.folder(candidate, attempt))
+        with suppress(OSError):  # it has other attempts
+            (self.root / candidate).rmdir()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """No file is removed during this block, by any process."""
+        with self._opened_lock() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            yield
+
+    @contextmanager
+    def unless_held(self) -> Iterator[bool]:
+        """Whether files may be removed during this block."""
+        with self._opened_lock() as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                yield False
+            else:
+                yield True
+
+    def _opened_lock(self) -> IO[str]:
+        if not self._lock.exists():
+            self._lock.touch()
+            with suppress(PermissionError):  # a backup by root must not lock the server out
+                os.chown(self._lock, self._lock.parent.stat().st_uid, -1)
+        return self._lock.open("r+")

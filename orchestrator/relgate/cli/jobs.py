@@ -81,6 +81,11 @@ def files(
     if len(history) < (attempt or 1):
         raise NotFoundError(f"{job} has had {count(len(history), 'attempt')}")
     chosen = history[attempt - 1 if attempt else -1]
+    if chosen["removed_at"]:
+        raise NotFoundError(
+            f"the files of {chosen['id']} were removed at {chosen['removed_at']}, "
+            "as older than the server's --keep-logs"
+        )
     kept = (chosen["report"] or {}).get("files", [])
     for file in kept if out else ():
         _download(client, job, chosen["number"], file["path"], out or Path())

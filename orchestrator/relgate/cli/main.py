@@ -9,6 +9,7 @@ import typer
 from relgate.cli import (
     admin,
     attestations,
+    backups,
     candidates,
     check_artifacts,
     coverage,
@@ -46,7 +47,7 @@ importers.add_typer(import_therock.app)
 importers.add_typer(import_vllm.app)
 
 _ALONE = (demo, run, plan, coverage, check_artifacts, lint, images, doctor)
-_DAEMONS = (serve, worker)
+_DAEMONS = (serve, worker, backups)
 _CLIENTS = (
     candidates,
     gate,

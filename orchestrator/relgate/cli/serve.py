@@ -57,6 +57,10 @@ def serve(
     host_timeout: Annotated[
         str, typer.Option(metavar="DURATION", help="A host silent this long loses its jobs.")
     ] = "2m",
+    keep_logs: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="Then remove logs and result files. Default: never."),
+    ] = None,
     rate_limit: Annotated[
         float, typer.Option(min=0, metavar="N", help="Requests a second for each client; 0: any.")
     ] = 100,
@@ -107,6 +111,7 @@ def serve(
         open_reads=open_reads,
         requests_per_s=rate_limit,
         host_timeout_s=duration("--host-timeout", host_timeout),
+        keep_logs_s=None if keep_logs is None else duration("--keep-logs", keep_logs),
         publishing=Publishing(
             github_token=_secret("RELGATE_GITHUB_TOKEN"),
             github_api=github_api,

@@ -46,6 +46,7 @@ class Standing:
     waivers: Sequence[Waiver] = ()
     pass_after_retry: bool = True
     obstacles: Sequence[str] = ()  # cancelled, superseded, a broken input: nothing waives these
+    in_doubt_since: float | None = None  # restored from a backup of then, and not confirmed
     unpinned: Sequence[str] = ()  # parts whose bytes are still being pinned or checked
     untested: Mapping[str, str] = field(default_factory=dict)  # targets that the plan exempts
 
@@ -88,7 +89,8 @@ def decide(standing: Standing, now: float) -> Decision:
     rulings = [rule_on(job, standing, now) for job in standing.jobs]
     required = [ruling for ruling in rulings if ruling.job.required]
     obstacles = [*standing.obstacles, *([] if required else ["the plan requires no job of it"])]
-    overall = [Verdict.BLOCKED] * len(obstacles) + [Verdict.PENDING] * len(standing.unpinned)
+    is_unsure = bool(standing.unpinned or standing.in_doubt_since)
+    overall = [Verdict.BLOCKED] * len(obstacles) + [Verdict.PENDING] * is_unsure
     verdict = Verdict.worst([*overall, *(ruling.verdict for ruling in required)])
     targets = {
         name: _target_verdict(name, standing, overall, required)
@@ -146,6 +148,11 @@ def _reasons(verdict: Verdict, standing: Standing, rulings: list[Ruling]) -> lis
         for job in (it.job for it in blocking if it.job.state is state):
             by_cause.setdefault(job.note, []).append(job.name)
         reasons += [f"{some(names)} {state}: {cause}" for cause, names in by_cause.items()]
+    if standing.in_doubt_since and not standing.obstacles:
+        reasons.append(
+            f"restored from a backup of {timestamp(standing.in_doubt_since)}; if nothing had "
+            f"happened to it since, run `relgate confirm {standing.id}`"
+        )
     if standing.unpinned:
         reasons.append(f"pinning the bytes of {', '.join(standing.unpinned)}")
     if unfinished := [it.job.name for it in required if it.verdict is Verdict.PENDING]:

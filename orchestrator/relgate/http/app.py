@@ -11,6 +11,7 @@ from relgate.http import (
     dashboard,
     insight_routes,
     job_routes,
+    operation_routes,
     publishing_routes,
     waiver_routes,
     webhook_routes,
@@ -31,6 +32,7 @@ _ROUTES = (
     insight_routes,
     publishing_routes,
     admin_routes,
+    operation_routes,
     dashboard,
 )
 # A cached gate could be a stale green, and a log that is sniffed could be taken for a page.

@@ -11,9 +11,10 @@ from relgate.service.context import Change, Reading
 from relgate.service.lookups import find_candidate, inputs_of, outcome_of, stored_faults
 from relgate.service.settling import after_finishing
 from relgate.service.shard_audit import audit_shards
-from relgate.store import attempts, cases, jobs
+from relgate.store import attempts, cases, jobs, tallies
 from relgate.store.attempts import AttemptState
 from relgate.store.rows import Row
+from relgate.store.tallies import Measure
 from relgate_worker.protocol.hosts import Refusal
 from relgate_worker.protocol.jobs import Assignment, JobSpec
 from relgate_worker.protocol.message import Blame
@@ -55,6 +56,8 @@ def _start(change: Change, attempt: Row, job: Row) -> int:
     attempts.change(change.sql, attempt.id, **claimed)
     jobs.change(change.sql, [job.id], attempts=number)
     transitions.record_attempt(change, attempt, "attempt claimed")
+    gpu = ("|".join(job.demand["models"]) or "any") if job.demand["gpus"] else "none"
+    tallies.add(change.sql, Measure.QUEUE_WAIT, gpu, seconds=change.now - job.queued_at)
     for earlier in attempts.holding(change.sql, job=job.id) if number > 1 else ():
         if earlier.lost:
             change.afterwards.append(partial(change.services.broker.call_home, earlier.host))
@@ -83,8 +86,10 @@ def complete(change: Change, host: str, attempt_id: str, report: Report) -> None
         return
     if report.env:
         jobs.change(change.sql, [job.id], env=report.env)
+    duration_s = change.now - attempt.claimed_at
+    tallies.add(change.sql, Measure.JOB_DURATION, job.kind, outcome.state, seconds=duration_s)
     if outcome.state is not State.ERRORED:
-        duration_s, failed = change.now - attempt.claimed_at, outcome.state is State.FAILED
+        failed = outcome.state is State.FAILED
         jobs.record_run(
             change.sql, find_candidate(change, job.candidate), job.key, duration_s, failed
         )
@@ -143,6 +148,7 @@ def _ending(change: Change, outcome: Outcome) -> dict[str, object]:
 
 
 def _conclude(change: Change, job: Row, outcome: Outcome) -> None:
+    tallies.add(change.sql, Measure.OUTCOMES, job.host, outcome.state, outcome.blame or "none")
     if outcome.blame is Blame.HOST:
         since_asked = attempts.of_job(change.sql, job.id)[job.attempts_when_asked :]
         past = [PastAttempt(it.host, outcome_of(it)) for it in since_asked]

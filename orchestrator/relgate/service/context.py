@@ -37,6 +37,7 @@ class Settings:
     requests_per_s: float = 100  # for each client; 0 is no limit
     host_timeout_s: float = 120
     queue_deadline_s: float | None = None  # caps every plan's
+    keep_logs_s: float | None = None  # None: for ever
     publishing: Publishing = field(default_factory=Publishing)
 
     @property
@@ -63,6 +64,7 @@ class Services:
         self.plans = PlanFolder(self.settings.plans)
         self.files = AttemptFiles(self.settings.data)
         self.sources = Sources(self.settings.allowed_sources)
+        self.scheduled_at = self.clock()  # by this server, or it saw that another leads
 
     @contextmanager
     def read(self) -> Iterator["Reading"]:

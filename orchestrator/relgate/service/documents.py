@@ -121,6 +121,7 @@ class AttemptDocument(BaseModel):
     duration_s: float | None
     faults: list[Fault]
     report: Report | None  # less its test cases
+    removed_at: Time | None  # its log and result files, for their age
 
 
 class JobDocument(JobSummary):

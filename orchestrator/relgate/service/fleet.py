@@ -80,7 +80,7 @@ def register(change: Change, caller: Principal, name: str, registration: Registr
 
 def check_session(view: Reading, caller: Principal, name: str, session: str) -> None:
     host = hosts.session_of(view.sql, name)
-    if host is None:
+    if host is None or not host.session:  # a restore forgets the sessions
         raise NotFoundError(f"{name} is not registered", Refusal.UNKNOWN_HOST)
     if host.owner != caller.name:
         raise ForbiddenError(f"{name} was registered with another token")

@@ -7,6 +7,7 @@ from relgate.core.demand import Demand
 from relgate.core.errors import ConflictError, NotFoundError
 from relgate.core.gate import rule_on
 from relgate.core.jobs import UNFINISHED
+from relgate.core.units import timestamp
 from relgate.service.attempting import assignment
 from relgate.service.context import Reading
 from relgate.service.documents import AttemptDocument, CaseList, JobDocument, fields_of
@@ -75,6 +76,10 @@ def log_piece(view: Reading, job_id: str, number: int | None, offset: int) -> Lo
     if not job.attempts and job.state in UNFINISHED and number is None:
         return LogPiece(0, 0, b"", is_last=False)
     attempt = find_attempt(view, job, number)
+    if attempt.removed_at:
+        notice = f"relgate: {_removal(attempt)}\n".encode()
+        start = min(max(0, offset), len(notice))
+        return LogPiece(attempt.number, start, notice[start:], is_last=True)
     start, data = view.services.files.read_log(
         job.candidate, attempt.id, offset, MAX_LOG_READ_BYTES
     )
@@ -90,10 +95,19 @@ def case_list(view: Reading, job_id: str, number: int | None, status: str | None
 
 def result_file(view: Reading, job_id: str, number: int | None, path: str) -> Path:
     attempt = find_attempt(view, find_job(view, job_id), number)
+    if attempt.removed_at:
+        raise NotFoundError(_removal(attempt), "removed")
     kept = view.services.files.result_path(attempt.candidate, attempt.id, path)
     if not kept.is_file():
-        raise NotFoundError(f"{attempt.id} has no file {path[:80]!r}, or it is no longer kept")
+        raise NotFoundError(f"{attempt.id} has no file {path[:80]!r}")
     return kept
+
+
+def _removal(attempt: Row) -> str:
+    return (
+        f"the log and result files of {attempt.id} were removed at "
+        f"{timestamp(attempt.removed_at)}, as older than the server's --keep-logs"
+    )
 
 
 def reproduction(view: Reading, job_id: str, number: int | None) -> Reproduction:

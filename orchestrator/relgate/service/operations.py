@@ -11,7 +11,7 @@ from relgate.service.intake import pin_again
 from relgate.service.lookups import find_candidate, find_job, find_open_candidate
 from relgate.service.selection import select_jobs
 from relgate.service.settling import settle
-from relgate.store import candidates, jobs
+from relgate.store import candidates, jobs, restoring
 from relgate.store.rows import Row
 
 _WENT_WRONG = (*FAULTY, State.CANCELLED)
@@ -54,3 +54,15 @@ def cancel(change: Change, candidate: str) -> str:
         rest = jobs.of_candidate(change.sql, row.id, "id", "candidate", "state", states=UNFINISHED)
         transitions.cancel(change, row.id, rest, "cancelled", f"stopped by {change.actor}")
     return str(row.id)
+
+
+def confirm(change: Change, named: Sequence[str] | None) -> list[str]:
+    """Ends the doubt that a restore casts on these candidates; with None, on all."""
+    confirmed = []
+    for candidate in restoring.in_doubt(change.sql) if named is None else named:
+        row = find_candidate(change, candidate)
+        if row.in_doubt_since:
+            candidates.change(change.sql, row.id, in_doubt_since=None)
+            change.record("confirmed", "after a restore", candidate=row.id, audited=True)
+            confirmed.append(row.id)
+    return confirmed

@@ -70,6 +70,8 @@ class Scheduler:
             if with_sweep:
                 self.sweep()
             self.place()
+            if with_sweep:
+                self._services.scheduled_at = self._services.clock()
         except UnavailableError as error:
             log.warning("scheduling paused", error=str(error))
         except Exception:  # the next pass may well succeed, and nothing else would start it

@@ -8,8 +8,9 @@ from relgate.core.readiness import PartState
 from relgate.service.context import Change, Reading
 from relgate.service.lookups import candidate_of, outcome_of, plan_of
 from relgate.service.notifying import note_review
-from relgate.store import candidates, jobs, waivers
+from relgate.store import candidates, jobs, tallies, waivers
 from relgate.store.rows import Row
+from relgate.store.tallies import Measure
 
 
 def load_standing(view: Reading, row: Row, job_rows: Sequence[Row] | None = None) -> Standing:
@@ -29,6 +30,7 @@ def load_standing(view: Reading, row: Row, job_rows: Sequence[Row] | None = None
         waivers=waivers.near(view.sql, row),
         pass_after_retry=plan.all_channels[candidate.channel].pass_after_retry,
         obstacles=obstacles,
+        in_doubt_since=row.in_doubt_since,
         unpinned=[it.name for it in parts if it.state in (PartState.PINNING, PartState.CHECKING)],
         untested={name: it.untested for name, it in plan.targets.items() if it.untested},
     )
@@ -62,4 +64,5 @@ def review(change: Change, row: Row) -> None:
     candidates.change(change.sql, row.id, review_at=decision.holds_until, **verdict)
     if decision.verdict != row.verdict:
         change.record(f"verdict {decision.verdict}", decision.reasons[0], candidate=row.id)
+        tallies.add(change.sql, Measure.VERDICTS, row.product, row.channel, decision.verdict)
     note_review(change, row, decision)

@@ -13,6 +13,7 @@ from relgate.core.errors import ConflictError, RefusedError
 from relgate.service.access import new_secret
 from relgate.service.context import Services, Settings
 from relgate.service.publisher import Publisher
+from relgate.service.retention import start_retention
 from relgate.service.scheduler import Scheduler
 from relgate.store.database import Database, default_url
 from relgate.store.migrations import migrate
@@ -49,6 +50,8 @@ def running(settings: Settings) -> Iterator[Services]:
         publisher = Publisher(services, scheduler.leads)
         publisher.start()
         stack.callback(publisher.stop)
+        if settings.keep_logs_s:
+            stack.callback(start_retention(services, settings.keep_logs_s).set)
         yield services
 
 

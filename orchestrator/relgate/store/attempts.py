@@ -86,6 +86,11 @@ def running_on_silent_hosts(sql: Connection, seen_before: float) -> Sequence[Row
     return sql.execute(query.where(hosts.c.last_seen < seen_before)).all()
 
 
+def released_before(sql: Connection, candidate: str, when: float) -> Sequence[Row]:
+    query = select(attempts.c.id, attempts.c.removed_at).filter_by(candidate=candidate)
+    return sql.execute(query.where(attempts.c.released_at < when)).all()
+
+
 def leases_since(sql: Connection, since: float) -> Sequence[Row]:
     """Live leases, and those released after `since`, oldest first."""
     query = select(leases, attempts.c.job, attempts.c.number, attempts.c.state, jobs.c.name)

@@ -29,6 +29,7 @@ class Database:
     def __init__(self, url: str) -> None:
         self.engine = _engine(url)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
+        self.file = Path(self.engine.url.database or "").resolve() if self.is_sqlite else None
         self._turn = threading.Lock()
 
     @contextmanager

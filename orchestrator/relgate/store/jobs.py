@@ -90,6 +90,17 @@ def count_by_state(sql: Connection, ids: Collection[str]) -> Sequence[Row]:
     return sql.execute(query).all()
 
 
+def backlog(sql: Connection) -> Sequence[Row]:
+    """A row for each state of the jobs that have not ended."""
+    query = select(
+        jobs.c.state,
+        func.count().label("jobs"),
+        func.count(jobs.c.deadline_at).label("with_deadline"),
+        func.min(jobs.c.queued_at).label("first_queued_at"),
+    )
+    return sql.execute(query.where(jobs.c.state.in_(UNFINISHED)).group_by(jobs.c.state)).all()
+
+
 def _series(candidate: object) -> dict[str, str]:
     return {key: getattr(candidate, key) for key in ("product", "variant", "channel")}
 

@@ -74,6 +74,12 @@ def out_of_step(sql: Connection, limit: int, commit: str = "") -> Sequence[Row]:
     return sql.execute(query.order_by(*failed_first).limit(limit)).all()
 
 
+def count_stale_greens(sql: Connection) -> int:
+    """A status that may be green stays due until it is posted."""
+    query = select(func.count()).where(statuses.c.due_at >= 0, statuses.c.may_be_green)
+    return sql.scalar(query) or 0
+
+
 def retry_failed(sql: Connection, now: float) -> None:
     sql.execute(update(statuses).where(statuses.c.error.is_not(None)), {"due_at": now})
 

@@ -77,6 +77,7 @@ candidates = Table(
     _column("submitted_by", AnyText),
     Column("superseded_by", AnyText),
     Column("cancelled_by", AnyText),
+    Column("in_doubt_since", Double),  # it comes from a backup of then, and is not yet confirmed
     _column("revision", BigInteger, default=0),  # grows with every change
     # The verdict as last reviewed, for lists and notifications. The gate never reads it.
     _column("verdict", AnyText, default="pending"),
@@ -157,6 +158,7 @@ attempts = Table(
     Column("released_at", Double),  # until then it may have a container
     Column("faults", Json),
     Column("report", Json),  # less its cases
+    Column("removed_at", Double),  # its log and result files
     Index("one_live_attempt", "job", unique=True, **_where("state IN ('assigned', 'running')")),
     Index("attempts_holding", "host", **_where("released_at IS NULL")),
 )
@@ -306,4 +308,14 @@ notifications = Table(
     Column("due_at", Double),  # null once it is given up
     _column("failures", Integer, default=0),
     Column("error", AnyText),
+)
+
+# How often each thing has happened, by its labels and its bucket of seconds.
+tallies = Table(
+    "tallies",
+    metadata,
+    *(_column(name, AnyText, primary_key=True) for name in ("measure", "labels")),
+    _column("up_to", Integer, primary_key=True),
+    _column("times", BigInteger),
+    _column("total", Double),
 )
