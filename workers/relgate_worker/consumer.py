@@ -66,7 +66,8 @@ class Consumer:
         from celery import Celery
         from kombu.asynchronous import set_event_loop
 
-        with Celery("relgate", fixups=[], set_as_current=False) as app:
+        # It must be this thread's current app, which is where the pool looks a task up.
+        with Celery("relgate", fixups=[], set_as_current=True) as app:
             app.conf.update(self._settings(broker_url, queue))
             with app.connection_for_read() as connection:  # Celery would not say why it cannot
                 connection.ensure_connection(max_retries=0)
