@@ -37,7 +37,8 @@ def job_rows(
                 lengths[job.key] + waited_on[job.spec.suite, job.spec.target],
                 job.demand.gpus,
                 failed_last_time=job.key in last and last[job.key].failed,
-            ),
+            )
+            - position / 1e6,  # among equals, the plan's order
             "state": State.WAITING,
         }
         for position, job in enumerate(jobs, 1)
