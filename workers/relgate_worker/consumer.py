@@ -81,7 +81,7 @@ class Consumer:
                 self._call_home()
 
             set_event_loop(None)  # the last worker's is closed
-            app.WorkController(  # type: ignore[operator]
+            app.WorkController(
                 pool="solo",  # both tasks return at once
                 queues=[queue],
                 ready_callback=self._on_ready,
@@ -124,4 +124,4 @@ class Consumer:
 def _set_stop_flag(wanted: bool) -> None:
     from celery.worker import state
 
-    state.should_stop = 0 if wanted else None  # an exit code
+    state.should_stop = 0 if wanted else None  # type: ignore[assignment]  # 0 is an exit code

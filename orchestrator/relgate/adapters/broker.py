@@ -1,6 +1,8 @@
 """Celery on Redis. It only hastens things: all that it carries is also in the database."""
 
 import queue
+import re
+import ssl
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -17,14 +19,19 @@ log = structlog.get_logger()
 
 _TIMEOUT_S = 2
 _TIMEOUTS: dict[str, Any] = {"socket_timeout": _TIMEOUT_S, "socket_connect_timeout": _TIMEOUT_S}
+_IDLE_PING_S = 30
+# Stricter than the libraries, whose complaints would quote a piece of the password.
+_URL = re.compile(
+    r"rediss?://([^/?#;\[\]\s]*@)?([\w.-]+|\[[0-9a-fA-F:]+\])(:(?P<port>\d{1,5}))?(/\d*)?(\?[\w=&%./-]*)?",
+    re.ASCII,
+)
 
 
 class Broker:
     """Sends from a thread of its own, so that a frozen Redis holds up no request."""
 
     def __init__(self, url: str, installation: str, ca_file: str | None = None) -> None:
-        if not url.startswith(("redis://", "rediss://")):
-            raise RefusedError("--broker takes redis://HOST:PORT or rediss://HOST:PORT")
+        _check(url, ca_file)
         self.url = url
         self._prefix = f"relgate.{installation}"
         tls: dict[str, Any] = {}
@@ -41,6 +48,7 @@ class Broker:
         self._outbox: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._closed = threading.Event()
         self.is_reachable = True
+        self._outbox.put(self._redis.ping)  # a wrong password shows now, not with the first job
         threading.Thread(target=self._send_all, name="broker", daemon=True).start()
 
     def queue_of(self, host: str) -> str:
@@ -67,8 +75,14 @@ class Broker:
             partial(self._celery.send_task, task, arguments, queue=self.queue_of(host))
         )
 
+    def _next_send(self) -> Callable[[], object] | None:
+        try:
+            return self._outbox.get(timeout=_IDLE_PING_S)
+        except queue.Empty:
+            return None if self._closed.is_set() else self._redis.ping
+
     def _send_all(self) -> None:
-        while send := self._outbox.get():
+        while send := self._next_send():
             try:
                 send()
                 self.is_reachable = True
@@ -82,7 +96,7 @@ class Broker:
     def _listen(self, wake: Callable[[], None]) -> None:
         while not self._closed.is_set():
             try:
-                with self._redis.pubsub() as channel:  # type: ignore[no-untyped-call]
+                with self._redis.pubsub() as channel:
                     channel.subscribe(self._prefix)
                     while not self._closed.is_set():
                         if channel.get_message(timeout=10):
@@ -91,3 +105,19 @@ class Broker:
                             channel.subscribe(self._prefix)  # finds a dead connection
             except (redis.RedisError, OSError):
                 self._closed.wait(1)
+
+
+def _check(url: str, ca_file: str | None) -> None:
+    parts = _URL.fullmatch(url)
+    if not parts or int(parts["port"] or 0) >= 2**16:
+        raise RefusedError(
+            "--broker takes redis://:PASSWORD@HOST:PORT, or rediss:// for TLS; "
+            "in the password, percent-encode any of / ? # ; [ ]"
+        )
+    try:
+        if ca_file:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(ca_file)
+    except OSError as error:
+        raise RefusedError(
+            f"cannot use --ca-file {ca_file}: {error.strerror}; it takes certificates in PEM"
+        ) from None

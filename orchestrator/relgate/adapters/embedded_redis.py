@@ -131,7 +131,7 @@ class EmbeddedRedis:
         )
         channel = docker.api.attach_socket(str(container.id), params={"stdin": 1, "stream": 1})
         container.start()
-        channel._sock.sendall(self._settings())  # type: ignore[union-attr]
+        channel._sock.sendall(self._settings())
 
         def end() -> None:
             channel.close()

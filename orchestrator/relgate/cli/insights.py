@@ -95,7 +95,7 @@ def flaky(
     url: UrlOption = None,
     token: TokenOption = None,
 ) -> None:
-    """List the tests that failed, then passed on the same bytes."""
+    """List the tests that passed only on a retry."""
     found = Client.connect(url, token).get(route("products", product, "flaky"), limit=limit)
     if as_json:
         print_json(found)

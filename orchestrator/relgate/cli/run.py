@@ -49,9 +49,12 @@ def run(
     jobs = expand(loaded, admitted).jobs
     check_locations(Sources(None), admitted, jobs)
     docker = connect_docker()
-    given = {"--simulate-gpus": [simulate_gpus], "--slots": [slots], "--label": label or []}
-    given["--secret"] = secret or []
-    flags = [f"{flag}={it}" for flag, values in given.items() for it in values if it is not None]
+    flags = [
+        *([f"--simulate-gpus={simulate_gpus}"] if simulate_gpus else []),
+        *([f"--slots={slots}"] if slots else []),
+        *(f"--label={it}" for it in label or ()),
+        *(f"--secret={it}" for it in secret or ()),
+    ]
     with workspace(docker, data) as folder:
         in_containers = (it for it in jobs if it.kind not in ("artifact-structure", "external"))
         for image in sorted({job.spec.image for job in in_containers} & {*BUILT_IN_IMAGES}):

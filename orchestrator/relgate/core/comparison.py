@@ -107,7 +107,8 @@ def first_appearances(
     symptoms: Iterable[Symptom], newest_first: Iterable[tuple[str, Results]]
 ) -> dict[Symptom, str]:
     """Where each unbroken run of failures began. A candidate with no result does not break one."""
-    unsettled, first = set(symptoms), {}
+    unsettled = set(symptoms)
+    first: dict[Symptom, str] = {}
     for candidate, results in newest_first:
         first |= dict.fromkeys(unsettled & results.failures.keys(), candidate)
         unsettled = {symptom for symptom in unsettled if not results.is_free_of(symptom)}

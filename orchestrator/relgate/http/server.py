@@ -43,8 +43,8 @@ def serving(settings: Settings, listen: str, tls: Tls | None = None) -> Iterator
             server_header=False,
             timeout_keep_alive=75,
             timeout_graceful_shutdown=10,
-            ssl_certfile=tls and tls.certificate,
-            ssl_keyfile=tls and tls.key,
+            ssl_certfile=tls.certificate if tls else None,
+            ssl_keyfile=tls.key if tls else None,
         )
         web = uvicorn.Server(config)
         host, port = listener.getsockname()[:2]

@@ -139,7 +139,7 @@ def reinstate(change: Change, attempt: Row) -> bool:
 def remember_failure(change: Change, job: Row, outcome: Outcome) -> None:
     """So that a later pass shows as flaky, never as a plain pass."""
     if outcome.state is State.FAILED:
-        names = [*(job.failed_before or ()), *(outcome.failed_tests or [outcome.reason])]
+        names = [*(job.failed_before or ()), *(outcome.failed_tests or [str(outcome.reason)])]
         jobs.change(change.sql, [job.id], failed_before=list(dict.fromkeys(names)))
 
 

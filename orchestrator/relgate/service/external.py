@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from relgate.core.candidate import Line
 from relgate.core.documents import AnyCase, Written, matching
 from relgate.core.errors import ConflictError
-from relgate.core.jobs import State
 from relgate.core.outcome import Outcome, fault
 from relgate.core.units import some
 from relgate.service import transitions
@@ -48,7 +47,7 @@ def post_for_job(change: Change, job_id: str, posted: ExternalResult) -> Row:
     told = " ".join(filter(None, (posted.message, posted.url)))
     message = f"{change.actor} posted a failure: {told}".removesuffix(": ")
     failure = fault(Blame.CANDIDATE, "external-failure", message)
-    outcome = Outcome(() if posted.result == State.PASSED else (failure,))
+    outcome = Outcome(() if posted.result == "passed" else (failure,))
     number = job.attempts + 1
     attempts.add(
         change.sql,

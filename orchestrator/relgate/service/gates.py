@@ -1,8 +1,9 @@
 """The gate of a candidate and of a release, always decided afresh from the jobs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from relgate.core.candidate import Candidate
 from relgate.core.documents import find_name
 from relgate.core.errors import NotFoundError, RefusedError, unknown
 from relgate.core.gate import Ruling, Standing, Verdict, decide
@@ -58,7 +59,7 @@ def _decide(view: Reading, row: Row) -> Gate:
         build=standing.candidate.build,
         source=standing.candidate.source,
         simulated=simulated,
-        reasons=decision.reasons + ["its GPUs were simulated: no real GPU was tested"] * simulated,
+        reasons=[*decision.reasons, *_caveats(standing.candidate, simulated)],
         targets=decision.targets,
         sanitizer_bugs=_sanitizer_bugs(standing),
         waivers=[WaiverDocument.of(waiver) for waiver in decision.waivers],
@@ -66,6 +67,14 @@ def _decide(view: Reading, row: Row) -> Gate:
         jobs=[job_summary(job, decision.rulings[job.id]) for job in rows],
     )
     return Gate(document, document.model_dump_json().encode(), decision.holds_until)
+
+
+def _caveats(candidate: Candidate, simulated: bool) -> Iterator[str]:
+    if simulated:
+        yield "its GPUs were simulated: no real GPU was tested"
+    for name, image in candidate.images.items():
+        if "sha256:" not in image:
+            yield f"the image {name} is not pinned: the tag {image} may have moved; give a digest"
 
 
 def job_summary(job: Row, ruling: Ruling) -> JobSummary:
@@ -140,7 +149,8 @@ def _on_one_channel(rows: Sequence[Row], wanted: str | None) -> Sequence[Row]:
 def list_candidates(
     view: Reading, limit: int, before: str | None = None, **equal: str
 ) -> list[CandidateSummary]:
-    rows = candidates.newest(view.sql, limit, before and find_candidate(view, before).seq, **equal)
+    below = find_candidate(view, before).seq if before else None
+    rows = candidates.newest(view.sql, limit, below, **equal)
     counts: dict[str, dict[State, int]] = {row.id: {} for row in rows}
     for found in jobs.count_by_state(view.sql, list(counts)):
         counts[found.candidate][found.state] = found.jobs

@@ -17,7 +17,8 @@ def get(sql: Connection, candidate: str) -> Row | None:
 
 
 def revision_of(sql: Connection, candidate: str) -> int | None:
-    return sql.scalar(select(candidates.c.revision).where(candidates.c.id == candidate))
+    revision: int | None = sql.scalar(select(candidates.c.revision).filter_by(id=candidate))
+    return revision
 
 
 def add(sql: Connection, plan_digest: str, plan: object, **values: Any) -> None:

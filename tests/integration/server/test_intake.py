@@ -176,3 +176,10 @@ def test_a_part_that_never_comes_blocks_at_its_deadline(house):
 
     assert house.jobs(candidate)["torch gfx942"]["reason"] == "missing-part"
     assert house.gate(candidate)["verdict"] == "blocked"
+
+
+@pytest.mark.parametrize(("image", "warnings"), [("ci:rc1", 1), (f"ci@sha256:{'0' * 64}", 0)])
+def test_the_gate_says_when_an_image_is_only_a_tag(house, image, warnings):
+    reasons = house.gate(house.submit(images={"tests": image}))["reasons"]
+
+    assert sum("not pinned" in reason for reason in reasons) == warnings
