@@ -27,9 +27,7 @@ from relgate_worker.protocol.jobs import Assignment
 from relgate_worker.protocol.message import Blame, Message
 
 _TIMEOUT = httpx.Timeout(60, connect=5)
-_HEARTBEAT_TIMEOUT_S = 10
-# Long, because one that is given up on may still arrive, and would replace its successor.
-_REGISTER_TIMEOUT = httpx.Timeout(300, connect=5)
+_CALL_TIMEOUT_S = 10  # a lost one must not keep the host silent for long
 _PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 _GONE = (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT, HTTPStatus.GONE)
 
@@ -68,12 +66,12 @@ class ServerClient:
         )
 
     def register(self, registration: Registration) -> Welcome:
-        welcome = _parse(Welcome, self._post("/register", registration, timeout=_REGISTER_TIMEOUT))
+        welcome = _parse(Welcome, self._post("/register", registration, timeout=_CALL_TIMEOUT_S))
         self._session = welcome.session
         return welcome
 
     def heartbeat(self, heartbeat: Heartbeat) -> Orders:
-        return _parse(Orders, self._post("/heartbeat", heartbeat, timeout=_HEARTBEAT_TIMEOUT_S))
+        return _parse(Orders, self._post("/heartbeat", heartbeat, timeout=_CALL_TIMEOUT_S))
 
     def claim(self, attempt: str) -> Assignment:
         return _parse(Assignment, self._send("POST", f"/attempts/{attempt}/claim"))
@@ -174,8 +172,11 @@ def _explain(error: httpx.RequestError) -> str:
 def _trust(url: str, ca_file: Path | None) -> ssl.SSLContext:
     if not url.lower().startswith("https:"):
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading authorities slows the start
+    context = ssl.create_default_context()  # the private authority may be Redis's alone
     try:
-        return ssl.create_default_context(cafile=ca_file)
+        if ca_file:
+            context.load_verify_locations(ca_file)
+        return context
     except OSError as error:
         message = f"{ca_file} holds no certificate in PEM format: {error}"
         raise ProblemError(Blame.HOST, "bad-ca-file", message) from None

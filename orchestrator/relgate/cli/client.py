@@ -23,7 +23,10 @@ UrlOption = Annotated[
     str | None, typer.Option(envvar="RELGATE_URL", help=f"The server. Default: {DEFAULT_URL}")
 ]
 TokenOption = Annotated[
-    str | None, typer.Option(envvar="RELGATE_TOKEN", help="Prefer the variable to the flag.")
+    str | None,
+    typer.Option(
+        envvar="RELGATE_TOKEN", show_default=False, help="Prefer the variable to the flag."
+    ),
 ]
 CandidateId = Annotated[str, typer.Argument(metavar="ID", show_default=False)]
 JobId = Annotated[str, typer.Argument(metavar="JOB", show_default=False)]

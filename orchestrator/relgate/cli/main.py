@@ -32,6 +32,7 @@ from relgate.cli import (
     worker,
 )
 from relgate.cli.output import Exit, printable
+from relgate.cli.process_list import hide_secret_arguments
 from relgate.core.errors import RefusedError
 
 app = typer.Typer(
@@ -92,6 +93,7 @@ def _start(
 
 
 def main() -> None:
+    hide_secret_arguments()
     try:
         app(_config_first(sys.argv[1:]), prog_name="relgate")
     except RefusedError as error:

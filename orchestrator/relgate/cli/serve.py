@@ -21,7 +21,10 @@ DataOption = Annotated[
 DatabaseOption = Annotated[
     str | None,
     typer.Option(
-        metavar="URL", envvar="RELGATE_DATABASE", help="PostgreSQL. Default: SQLite in --data."
+        metavar="URL",
+        envvar="RELGATE_DATABASE",
+        show_default=False,
+        help="PostgreSQL. Default: SQLite in --data.",
     ),
 ]
 
@@ -42,7 +45,10 @@ def serve(
     broker: Annotated[
         str | None,
         typer.Option(
-            metavar="URL", envvar="RELGATE_BROKER", help="Redis. Default: its own, on loopback."
+            metavar="URL",
+            envvar="RELGATE_BROKER",
+            show_default=False,
+            help="Redis. Default: its own, on loopback.",
         ),
     ] = None,
     open_reads: Annotated[
@@ -69,7 +75,12 @@ def serve(
     ] = "https://api.github.com",
     notify: Annotated[
         list[str] | None,
-        typer.Option(metavar="URL", envvar="RELGATE_NOTIFY", help="Told of each new verdict."),
+        typer.Option(
+            metavar="URL",
+            envvar="RELGATE_NOTIFY",
+            show_default=False,
+            help="Told of each new verdict.",
+        ),
     ] = None,
     public_url: Annotated[
         str | None, typer.Option(metavar="URL", help="This server's address, for links to it.")

@@ -85,6 +85,8 @@ def _engine(text: str) -> Engine:
         return engine
     if backend not in ("postgresql", "postgres"):
         raise RefusedError("--database takes sqlite:///FILE or postgresql://USER@HOST/NAME")
+    if text.count("@") > 1:  # else the rest of the password is looked up, and logged, as a host
+        raise RefusedError("in --database, write an @ in the user's name or password as %40")
     try:
         return create_engine(
             url.set(drivername="postgresql+psycopg"),
