@@ -16,7 +16,9 @@ from benchmarks.harness import Row
 BENCHMARKS = {
     "structure": "benchmarks.structure",
     "staging": "benchmarks.staging",
+    "scheduling": "benchmarks.scheduling",
     "makespan": "benchmarks.makespan",
+    "gate-reads": "benchmarks.gate_reads",
     "throughput": "benchmarks.throughput",
     "gpu-gap": "benchmarks.gpu_gap",
     "startup": "benchmarks.startup",
