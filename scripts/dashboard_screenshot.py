@@ -35,13 +35,15 @@ PLAN = """
         commands: ['ctest --output-junit $RELGATE_RESULTS/ctest.xml']
         results: "*.xml"
     suites:
+      structure: {kind: artifact-structure}
+      wheels: {kind: wheel-install, gpus: 1, install: ["rocm[libraries]"]}
+      deb: {kind: native-package, format: deb, install: ["amdrocm${{ variant.suffix }}"]}
       sanity: {kind: gpu-test, commands: [rocminfo]}
       hip-tests: {extends: library, shards: 4}
       rocblas: {extends: library, shards: 4}
       hipblaslt: {extends: library, shards: 2}
       rocfft: {extends: library}
       rocsparse: {extends: library, shards: 2}
-      rocprim: {extends: library}
       miopen: {extends: library, shards: 3}
       rccl:
         extends: library
@@ -49,6 +51,7 @@ PLAN = """
         skip: [{target: [gfx110X-all, gfx120X-all], reason: "needs linked GPUs"}]
       pytorch: {extends: library, skip: [{variant: asan, reason: "not built with ASAN"}]}
 """
+PARTS = ("base_lib_generic.tar.xz", "rocm-7.10.0-py3-none-any.whl", "amdrocm_7.10.0_amd64.deb")
 HOSTS = {
     "mi210-01": ("gfx90a", 4),
     "mi300-01": ("gfx942", 4),
@@ -90,7 +93,7 @@ def result(spec, failures):
     test, message = failures.get(place, (None, ""))
     facts = report(passed=[it for it in names if it != test], failed=[test] if test else [])
     facts["results"]["cases"][-1]["message"] = message
-    if spec["sanitizer"] and spec["version"].endswith("15") and place == OVERFLOWING:
+    if spec["sanitizer"] and spec["version"].endswith("16") and place == OVERFLOWING:
         facts["sanitizer_reports"] = [OVERFLOW]
     return facts
 
@@ -121,19 +124,21 @@ def play(house, failures):
 
 def nightly(house, day, variant):
     source = {"repo": "ROCm/TheRock", "commit": f"{random.Random(day).getrandbits(160):040x}"}
-    version = f"7.10.0a202701{day}"
-    return house.submit(
-        product="rocm", version=version, channel="nightly", variant=variant, source=source
-    )
+    build = {"version": f"7.10.0a202701{day}", "variant": variant, "source": source}
+    parts = dict.fromkeys(("artifacts", "wheels", "packages"), str(house.folder / "parts"))
+    return house.submit(product="rocm", channel="nightly", **build, **parts)
 
 
 def populate(house):
     """Gives tonight's ASAN candidate."""
     house.plan(PLAN, "rocm")
+    (house.folder / "parts").mkdir()
+    for name in PARTS:
+        (house.folder / "parts" / name).write_text("a stand-in that no host opens")
     for name, (model, gpus) in HOSTS.items():
         house.host(name, *[model] * gpus, labels={"site": "lab1", "gpu": model})
 
-    yesterday = nightly(house, 14, "asan")
+    yesterday = nightly(house, 15, "asan")
     play(house, CONV | FFT)
     for suite, target, why in (
         ("miopen", "gfx110X-all", "solver lands with the next bump"),
@@ -143,8 +148,8 @@ def populate(house):
         house.post(f"/v1/candidates/{yesterday}/waivers", suite=suite, target=target, **terms)
     house.tick(20 * 3600)
 
-    nightly(house, 15, "release")
-    tonight = nightly(house, 15, "asan")
+    nightly(house, 16, "release")
+    tonight = nightly(house, 16, "asan")
     play(house, GEMM | CONV | STREAM)
     house.post(f"/v1/candidates/{tonight}/retry", suite="hip-tests", failed=True)
     play(house, {})
@@ -169,7 +174,7 @@ def main():
                 threading.Event().wait()
             return
         with chromium() as browser:
-            viewport = {"width": 1280, "height": 880}
+            viewport = {"width": 1280, "height": 960}
             context = browser.new_context(viewport=viewport, device_scale_factor=1.5)
             sign_in(context, address, token)
             page = context.new_page()

@@ -31,11 +31,9 @@ class Posted:
     status: int = 200
 
 
-def _waiver(form: Fields, model: type[Wish]) -> Wish:
+def _waiver(form: Fields, model: type[Wish], test: str | None = None) -> Wish:
     given = {key: value for key, value in form.items() if key in model.model_fields}
-    if "test" in given:  # percent-encoded in the page, as a form would alter its line breaks
-        given["test"] = unquote(given["test"])
-    return Document(given, "Not waived").read_as(model)
+    return Document(given | {"test": test}, "Not waived").read_as(model)
 
 
 def _waive_job(change: Change, job: str, form: Fields) -> None:
@@ -45,7 +43,11 @@ def _waive_job(change: Change, job: str, form: Fields) -> None:
             f"the job ran again while this page was open, and now has {count(attempts, 'attempt')}"
             "; read the newest before you waive it"
         )
-    waiving.waive_job(change, job, _waiver(form, WaiverRequest))
+    if "test" not in form:  # a choice that went missing must not widen to every fault
+        raise RefusedError("choose what to waive")
+    # A name is percent-encoded in the page, as a form would alter its line breaks.
+    test = None if form["test"] == "*" else unquote(form["test"])
+    waiving.waive_job(change, job, _waiver(form, WaiverRequest, test))
 
 
 def _retry_failed(change: Change, candidate: str, form: Fields) -> None:
