@@ -24,6 +24,7 @@ from relgate_worker.devices.hardware import Hardware
 from relgate_worker.devices.health import HealthMonitor
 from relgate_worker.devices.probe import Prober, ProbeSettings
 from relgate_worker.errors import ProblemError
+from relgate_worker.folder_lock import seat_of
 from relgate_worker.prefetcher import Prefetcher
 from relgate_worker.protocol.hosts import Heartbeat, Orders, Refusal, Registration, Welcome
 from relgate_worker.protocol.message import Blame
@@ -113,7 +114,7 @@ class Agent:
             except ServerRefusalError as refusal:
                 if refusal.reason != Refusal.UNKNOWN_HOST:
                     raise self._fatal(refusal) from None
-                log.info("the server does not know this host; registering again")
+                log.info("registering again", why=str(refusal))
                 self._leaving.wait(0.5)
 
     def shut_down(self) -> None:
@@ -161,6 +162,7 @@ class Agent:
         settings, hardware = self._settings, self._host.hardware
         return Registration(
             release=version("relgate"),
+            seat=seat_of(settings.data_dir),
             slots=settings.slots or len(hardware.devices) + _SLOTS_BESIDE_GPUS,
             labels={**hardware.labels, **settings.labels},
             devices=hardware.devices,
@@ -198,6 +200,7 @@ class Agent:
         held = self._supervisor.held()
         for attempt in orders.start:
             if attempt not in held and not self._leaving.is_set():
+                log.info("no message came; starting it from the heartbeat", attempt=attempt)
                 self._supervisor.start(attempt)
         for attempt in orders.stop:
             self._supervisor.stop(attempt)

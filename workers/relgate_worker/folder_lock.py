@@ -1,6 +1,7 @@
 """One process at a time in a data folder."""
 
 import fcntl
+import hashlib
 import os
 import time
 from pathlib import Path
@@ -9,6 +10,13 @@ from relgate_worker.errors import ProblemError
 from relgate_worker.protocol.message import Blame
 
 _WAIT_S = 3  # for a predecessor that is on its way out
+
+
+def seat_of(data_dir: Path) -> str:
+    """Names the lock on this folder during this boot. No two live workers have the same."""
+    lock = (data_dir / "worker.lock").stat()
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+    return hashlib.sha256(f"{boot} {lock.st_dev} {lock.st_ino}".encode()).hexdigest()[:16]
 
 
 def lock_folder(data_dir: Path) -> None:

@@ -31,6 +31,7 @@ log = structlog.get_logger()
 class _Held:
     thread: threading.Thread
     saved: Assignment | None  # what an earlier process had launched
+    devices: frozenset[str]  # those that its container has, or is about to
     runner: Runner | None = None
     must_stop: bool = False
     is_reported: bool = False
@@ -41,7 +42,7 @@ class Supervisor:
         self._host = host
         self._server = server
         self._health = health
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._held: dict[str, _Held] = {}
         self._closing = threading.Event()
 
@@ -57,7 +58,8 @@ class Supervisor:
     def resume(self) -> None:
         """Takes up what earlier processes recorded."""
         for folder in sorted(self._host.attempts_dir.glob("*")):
-            self.start(folder.name)
+            if folder.is_dir():
+                self.start(folder.name)
 
     def start(self, attempt: object) -> None:
         """Returns at once. A repeated or forged id is harmless."""
@@ -71,7 +73,10 @@ class Supervisor:
                 log.info("ignored a duplicate start", attempt=attempt, job=job)
             elif not self._closing.is_set():
                 thread = threading.Thread(target=self._carry, args=[attempt, folder], daemon=True)
-                self._held[attempt] = _Held(thread, folder.assignment.load())
+                saved = folder.assignment.load()
+                self._held[attempt] = _Held(
+                    thread, saved, frozenset(saved.devices if saved else ())
+                )
                 thread.start()
 
     def stop(self, attempt: str) -> None:
@@ -80,6 +85,7 @@ class Supervisor:
                 held.must_stop = True
                 if held.runner:
                     held.runner.stop()
+                self._lock.notify_all()
 
     def remove_orphans(self) -> None:
         """Containers and staged inputs of this worker's that no held attempt accounts for."""
@@ -104,6 +110,7 @@ class Supervisor:
     def _close(self) -> list[_Held]:
         with self._lock:
             self._closing.set()
+            self._lock.notify_all()
             return list(self._held.values())
 
     def _leftovers(self) -> set[str]:
@@ -135,12 +142,16 @@ class Supervisor:
             if not held.is_reported and folder.state.exists():
                 Container(self._host.docker, attempt).remove()
             held.is_reported = True
+            self._free_devices(held)
+            # First: with this record and without the rest, a later process would run the job again.
+            folder.assignment.path.unlink(missing_ok=True)
             self._host.clean_up(attempt)
         except (ProblemError, OSError) as error:
             log.warning("cannot clean up", why=str(error))
         finally:
             with self._lock:
                 del self._held[attempt]
+                self._lock.notify_all()
 
     def _see_through(self, attempt: str, held: _Held, folder: AttemptFolder) -> None:
         with contextlib.suppress(OSError):  # the runner reports it, and starts nothing
@@ -152,6 +163,8 @@ class Supervisor:
         )
         runner = Runner(self._host, assignment)
         with self._lock:
+            if not held.saved:
+                self._take_devices(held, frozenset(assignment.devices))
             if self._closing.is_set():
                 raise StoppedError
             held.runner = runner
@@ -159,10 +172,26 @@ class Supervisor:
                 runner.stop()
         with courier.streaming(runner):
             report = runner.run()
+        self._free_devices(held)
         courier.deliver(runner, report)
         held.is_reported = True
         problems = [problem.message for problem in report.problems]
         log.info("reported", exit_code=report.exit_code, problems=problems)
+
+    def _take_devices(self, held: _Held, wanted: frozenset[str]) -> None:
+        """The server may not know of a container: its host was removed, or a backup restored."""
+        while not (held.must_stop or self._closing.is_set()):
+            users = [name for name, other in self._held.items() if other.devices & wanted]
+            if not users:
+                held.devices = wanted
+                return
+            log.warning("waiting for its GPUs", used_by=users)
+            self._lock.wait()
+
+    def _free_devices(self, held: _Held) -> None:
+        with self._lock:
+            held.devices = frozenset()
+            self._lock.notify_all()
 
 
 def _claim(courier: Courier) -> Assignment:

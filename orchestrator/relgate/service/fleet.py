@@ -53,7 +53,7 @@ def register(change: Change, caller: Principal, name: str, registration: Registr
         owner = tokens.get(change.sql, known.owner)
         if owner and not owner.revoked_at:
             raise ForbiddenError(f"{name} belongs to the token {known.owner}; choose another name")
-    session = secrets.token_hex(16)
+    session = f"{registration.seat}.{secrets.token_hex(16)}"
     hosts.put(
         change.sql,
         name,
@@ -84,8 +84,12 @@ def check_session(view: Reading, caller: Principal, name: str, session: str) -> 
         raise NotFoundError(f"{name} is not registered", Refusal.UNKNOWN_HOST)
     if host.owner != caller.name:
         raise ForbiddenError(f"{name} was registered with another token")
-    if not secrets.compare_digest(host.session.encode(), session.encode(errors="replace")):
-        raise ConflictError(f"a newer worker process has taken over as {name}", Refusal.REPLACED)
+    if secrets.compare_digest(host.session.encode(), session.encode(errors="replace")):
+        return
+    # A frozen server or a slow network can hold a registration back until its sender is dead.
+    if (seat := host.session.partition(".")[0]) and session.startswith(f"{seat}."):
+        raise NotFoundError(f"an earlier registration of {name} came late", Refusal.UNKNOWN_HOST)
+    raise ConflictError(f"a newer worker process has taken over as {name}", Refusal.REPLACED)
 
 
 def heartbeat(change: Change, name: str, beat: Heartbeat) -> Orders:

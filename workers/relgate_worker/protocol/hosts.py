@@ -60,6 +60,8 @@ class Health(Message):
 class Registration(Message):
     protocol: int = PROTOCOL_VERSION
     release: str
+    # Two processes with one seat are never alive at once, so the one that still calls is the newer.
+    seat: str = Field("", pattern=r"^[0-9a-f]{0,64}$")
     slots: int = Field(ge=1, le=4096)  # jobs at once, with or without GPUs
     labels: dict[str, str] = {}
     devices: tuple[Device, ...] = ()
