@@ -48,7 +48,8 @@ class Remains:
             except ProblemError as error:
                 problems.append(error.problem)
             problems += self._plan_problems()
-        if ending.exit_code != 0 and (no_room := full_disk(self.host.data_dir)):
+        was_full = "no-room" in self._progress
+        if ending.exit_code != 0 and (no_room := full_disk(self.host.data_dir, was_full)):
             problems.insert(0, no_room)
         sanitizer_reports = collect(self.folder.results, scanner)
         files, notes = choose_files(self.folder.results, self.host.limits)
