@@ -28,8 +28,9 @@ class AttemptFiles:
             raise TooLargeError(f"a log may have at most {MAX_LOG_BYTES >> 20} MiB")
         folder = self.folder(candidate, attempt)
         folder.mkdir(parents=True, exist_ok=True)
-        with (folder / "log").open("ab") as log:
-            fcntl.flock(log, fcntl.LOCK_EX)
+        # No lock, which a frozen server would keep. Racing writers put the same bytes in one place.
+        (folder / "log").touch()
+        with (folder / "log").open("r+b") as log:
             size = log.seek(0, os.SEEK_END)
             return size + log.write(chunk[size - offset :]) if offset <= size else size
 

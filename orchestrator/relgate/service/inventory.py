@@ -44,9 +44,10 @@ class Inventory:
             pass
         except UnavailableError as error:
             log.warning("inventory postponed", candidate=part.candidate, error=str(error))
+            return  # until the next sweep; waking now would read the files over and over
         finally:
             self._in_hand.discard((part.candidate, part.name))
-            self._services.wake()
+        self._services.wake()
 
 
 def pin(services: Services, part: Row, stop: threading.Event | None = None) -> None:

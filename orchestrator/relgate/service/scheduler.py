@@ -81,10 +81,11 @@ class Scheduler:
         with self._services.change("scheduler") as change:
             if not self._take_lead(change):
                 return
-            settings = self._services.settings
-            if change.now - self._swept_at > max(settings.host_timeout_s / 2, 2 * settings.sweep_s):
-                self._watching_since = change.now
-            self._swept_at = change.now
+        # That write went through, so a host's heartbeat would have too.
+        settings = self._services.settings
+        if change.now - self._swept_at > max(settings.host_timeout_s / 2, 2 * settings.sweep_s):
+            self._watching_since = change.now
+        self._swept_at = change.now
         with self._services.change("scheduler") as change:
             if self._still_leads(change) and change.now - self._swept_at < settings.heartbeat_s * 2:
                 sweep(change, self._watching_since)
@@ -100,18 +101,18 @@ class Scheduler:
         return self._services.database.is_sqlite or leader.current(view.sql).leader == self._name
 
     def _take_lead(self, change: Change) -> bool:
+        until = change.now + _TERM_SWEEPS * self._services.settings.sweep_s
         # The lock on the data folder already allows only one server on SQLite.
         if not self._services.database.is_sqlite:
             current = leader.current(change.sql)
             if current.leader != self._name and current.leads_until > change.now:
                 self.is_leader = False
                 return False
-            term_s = _TERM_SWEEPS * self._services.settings.sweep_s
-            leader.appoint(change.sql, self._name, change.now + term_s)
             if current.leader != self._name:
                 self._watching_since = change.now
                 change.record("leader elected", self._name)
                 change.wake_publisher()
+        leader.appoint(change.sql, self._name, until)
         self.is_leader = True
         return True
 

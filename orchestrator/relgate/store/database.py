@@ -16,6 +16,15 @@ from relgate.core.errors import RefusedError, UnavailableError
 # peers nor, when it thaws, commit what it had decided.
 FROZEN_AFTER_S = 10
 _WRITE_LOCK = 0x72656C67
+# That misses a server which froze in the middle of a batch or of reading an answer, since its
+# session still counts as active. A peer that is waiting for the lock ends it.
+_END_FROZEN_WRITER = f"""
+    SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND objid = {_WRITE_LOCK} AND granted
+    AND datname = current_database() AND state = 'active' AND wait_event_type = 'Client'
+    AND state_change < now() - %s * interval '1 second'
+"""
+_LOCK_TIMED_OUT = "55P03"
 _POOL: dict[str, Any] = {"pool_size": 8, "max_overflow": 48, "pool_use_lifo": True}
 
 
@@ -43,7 +52,10 @@ class Database:
     def write(self, patient: bool = False) -> Iterator[Connection]:
         limit_ms = 0 if patient else FROZEN_AFTER_S * 1000
         limit = f"SET LOCAL idle_in_transaction_session_timeout = {limit_ms}"
-        shared = f"BEGIN; {limit}; SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+        shared = (
+            f"BEGIN; {limit}; SET LOCAL lock_timeout = 2000; "
+            f"SELECT pg_advisory_xact_lock({_WRITE_LOCK}); SET LOCAL lock_timeout = 0"
+        )
         begin = "BEGIN IMMEDIATE" if self.is_sqlite else shared
         with self._turn, self._transaction(begin) as connection:
             yield connection
@@ -56,12 +68,12 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 try:
-                    connection.exec_driver_sql(begin)
+                    _begin(connection, begin)
                 except DBAPIError as error:
                     if not error.connection_invalidated:
                         raise
                     connection.rollback()  # the database was restarted; this reconnects
-                    connection.exec_driver_sql(begin)
+                    _begin(connection, begin)
                 yield connection
                 connection.commit()
         except DBAPIError as error:
@@ -70,6 +82,18 @@ class Database:
                 raise
             cause = str(error.orig).partition("\n")[0]
             raise UnavailableError(f"the database is not usable: {cause}") from error
+
+
+def _begin(connection: Connection, statement: str) -> None:
+    while True:
+        try:
+            connection.exec_driver_sql(statement)
+            return
+        except DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) != _LOCK_TIMED_OUT:
+                raise
+        connection.rollback()
+        connection.exec_driver_sql(_END_FROZEN_WRITER, (FROZEN_AFTER_S,))
 
 
 def _engine(text: str) -> Engine:
