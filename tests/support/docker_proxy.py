@@ -11,6 +11,8 @@ from pathlib import Path
 
 import docker
 
+from tests.support.tcp_proxy import close
+
 _REQUEST_LINE = re.compile(rb"(GET|POST|PUT|DELETE|HEAD) (?:/v[\d.]+)?(\S+) HTTP/1\.1\r\n")
 
 
@@ -40,7 +42,7 @@ class DockerProxy:
         return self
 
     def __exit__(self, *_):
-        _close(self._listener)
+        close(self._listener)
         self.cut()
         self._folder.cleanup()
 
@@ -50,7 +52,7 @@ class DockerProxy:
     def cut(self):
         """Drops every open connection."""
         for connection in list(self._open):
-            _close(connection)
+            close(connection)
 
     @contextlib.contextmanager
     def outage(self):
@@ -101,8 +103,8 @@ class DockerProxy:
                     is_lost.set()
                 daemon.sendall(data)
         self._open -= {client, daemon}
-        _close(client)
-        _close(daemon)
+        close(client)
+        close(daemon)
 
     def _note(self, data):
         line = _REQUEST_LINE.match(data)
@@ -130,10 +132,4 @@ def _reply(daemon, client, is_lost):
     with contextlib.suppress(OSError):
         while (data := daemon.recv(2**16)) and not is_lost.is_set():
             client.sendall(data)
-    _close(client)
-
-
-def _close(connection):
-    with contextlib.suppress(OSError):
-        connection.shutdown(socket.SHUT_RDWR)
-    connection.close()
+    close(client)

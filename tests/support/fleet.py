@@ -1,7 +1,9 @@
 """A server and workers as real processes, with real Redis, Celery and Docker."""
 
+import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -40,6 +42,15 @@ def eventually(probe, within_s=180):
     return found
 
 
+@contextlib.contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
 class Daemon:
     """Can be killed and started again; its log goes on."""
 
@@ -69,6 +80,9 @@ class Daemon:
         lines = self.log.read_text().splitlines(keepends=True)
         return [json.loads(it) for it in lines if it.startswith("{") and it.endswith("\n")]
 
+    def logged(self, event):
+        return [it for it in self.events() if it["event"] == event]
+
     def check_alive(self):
         assert self.process.poll() is None, self.log.read_text()[-3000:]
 
@@ -97,7 +111,7 @@ class Fleet:
                 print(f"--- {daemon.log.name}\n{daemon.log.read_text()[-8000:]}")
         for container in self.containers():
             container.remove(force=True, v=True)
-        for volume in self._labelled(self.docker.volumes.list):
+        for volume in self.volumes():
             volume.remove(force=True)
         self.http.close()
         for host in self.folder.glob("hosts/*"):
@@ -158,9 +172,17 @@ class Fleet:
     def log(self, job, **params):
         return self.http.get(f"/v1/jobs/{job}/log", params=params).text
 
+    @property
+    def installation(self):
+        """Known once a worker has registered."""
+        return max(path.read_text() for path in self.folder.glob("hosts/*/installation"))
+
     def containers(self):
         """Those of this fleet's workers, running or not."""
         return self._labelled(self.docker.containers.list, all=True, ignore_removed=True)
+
+    def volumes(self):
+        return self._labelled(self.docker.volumes.list)
 
     def _labelled(self, listing, **options):
         known = {path.read_text() for path in self.folder.glob("hosts/*/installation")}

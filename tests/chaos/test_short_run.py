@@ -1,0 +1,14 @@
+from tests.chaos.rig import running_rig
+from tests.chaos.run import Run
+
+KINDS_OF_FAULT = 17
+
+
+def test_one_fault_of_each_kind_breaks_no_promise(tmp_path, docker_client):
+    with running_rig(tmp_path, docker_client, hosts=2, sqlite=False) as rig:
+        summary = Run(rig, seed=1, jobs=30, faults=KINDS_OF_FAULT, limit_s=480).to_its_end()
+
+        assert summary.violations == []
+        assert summary.figures["jobs that ran"] >= 30
+        assert summary.faults.total() == KINDS_OF_FAULT
+        assert len(summary.faults) == KINDS_OF_FAULT - (0 if rig.server_disk else 2)

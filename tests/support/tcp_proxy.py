@@ -1,0 +1,82 @@
+"""The network between a worker and its servers: a proxy on loopback that can be made to fail."""
+
+import contextlib
+import socket
+import threading
+
+
+class TcpProxy:
+    """Connects each client to the first of `ports` that accepts, as a load balancer would."""
+
+    def __init__(self, *ports):
+        self.ports = ports
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self._listener.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._open = set()
+        self._is_down = self._loses_replies = False
+
+    def __enter__(self):
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        close(self._listener)
+        self._cut()
+
+    @contextlib.contextmanager
+    def outage(self):
+        self._is_down = True
+        self._cut()
+        try:
+            yield
+        finally:
+            self._is_down = False
+
+    @contextlib.contextmanager
+    def lost_replies(self):
+        """The server acts on each request, and the client never hears of it."""
+        self._loses_replies = True
+        try:
+            yield
+        finally:
+            self._loses_replies = False
+
+    def _cut(self):
+        for connection in list(self._open):
+            close(connection)
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                threading.Thread(target=self._serve, args=[client], daemon=True).start()
+
+    def _serve(self, client):
+        for port in self.ports:
+            try:
+                server = socket.create_connection(("127.0.0.1", port))
+            except OSError:
+                continue
+            replies = (server, client, lambda: self._loses_replies)
+            threading.Thread(target=self._pump, args=replies, daemon=True).start()
+            self._pump(client, server, lambda: False)
+            return
+        close(client)
+
+    def _pump(self, source, sink, is_lost):
+        self._open.add(source)
+        with contextlib.suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while (data := source.recv(2**16)) and not (self._is_down or is_lost()):
+                sink.sendall(data)
+        self._open.discard(source)
+        close(source)
+        close(sink)
+
+
+def close(connection):
+    """Also wakes a thread that is reading from it."""
+    with contextlib.suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
+    connection.close()
