@@ -40,14 +40,11 @@ def test_signing_in_leads_to_the_page_that_was_asked_for(stranger, house, blocke
     assert stranger.context.cookies() == []
 
 
-@pytest.mark.parametrize("scheme", ["https", "http"], ids=["direct", "behind a proxy"])
-def test_the_cookie_is_secure_under_tls(client, scheme):
-    answer = client.post(
-        f"{scheme}://testserver/sign-in",
-        data={"token": ADMIN_TOKEN},
-        headers={"Origin": "https://testserver"},
-    )
-    assert "; Secure" in answer.headers["set-cookie"]
+def test_the_cookie_is_secure_under_tls_even_behind_a_proxy(client):
+    form, headers = {"token": ADMIN_TOKEN}, {"Origin": "https://testserver"}
+    for scheme in ("https", "http"):
+        answer = client.post(f"{scheme}://testserver/sign-in", data=form, headers=headers)
+        assert "; Secure" in answer.headers["set-cookie"]
 
 
 def test_roles_and_revocation_are_those_of_the_api(client, house, blocked):
@@ -85,22 +82,16 @@ def test_wrong_tokens_meet_the_rate_limit(tmp_path):
     assert [answer.status_code for answer in answers] == [401, 429]
 
 
-@pytest.mark.parametrize(
-    "headers",
-    [
-        {"Origin": "http://testserver:8000"},
-        {"Origin": "null"},
-        {"Origin": ""},
-        {"Sec-Fetch-Site": "same-site"},
-        {"Sec-Fetch-Site": "cross-site"},
-    ],
-    ids=str,
-)
-def test_no_form_is_taken_from_elsewhere(client, headers):
+def test_no_form_is_taken_from_elsewhere(client):
     client.post("/sign-in", data={"token": ADMIN_TOKEN})
     form = {"token": ADMIN_TOKEN, "action": "retry"}
+    elsewhere = [
+        *({"Origin": origin} for origin in ("http://testserver:8000", "null", "")),
+        *({"Sec-Fetch-Site": site} for site in ("same-site", "cross-site")),
+    ]
     for path in ("/sign-in", "/sign-out", "/jobs/x", "/candidates/x"):
-        assert client.post(path, data=form, headers=headers).status_code == 403
+        for headers in elsewhere:
+            assert client.post(path, data=form, headers=headers).status_code == 403, headers
 
 
 def test_another_site_may_link_to_a_page_but_not_post_to_it(page, house, address, blocked):

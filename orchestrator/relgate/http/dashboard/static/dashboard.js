@@ -23,7 +23,8 @@ async function get(address) {
 const READERS_OWN = ["open", "tabindex"];
 
 function patch(shown, fresh) {
-  if (shown.isEqualNode(fresh) || shown.dataset?.own !== undefined) return;
+  // A field may hold what a refused form sent, which the fresh page knows nothing of.
+  if (shown.isEqualNode(fresh) || shown.matches?.("[data-own], input:not([type=hidden])")) return;
   if (shown.nodeType !== Node.ELEMENT_NODE) {
     shown.nodeValue = fresh.nodeValue;
     return;
