@@ -79,6 +79,7 @@ class FakeGitHub(StandIn):
         super().__init__()
         self.clock, self.commits = clock, commits  # full hashes, by repository
         self.token = GITHUB_TOKEN
+        self.posts_an_hour = 500
         self.renamed = {}
         self.statuses = defaultdict(list)  # by commit and context, oldest first
         self.offences = []
@@ -122,7 +123,7 @@ class FakeGitHub(StandIn):
         return self._create(ref, json.loads(body))
 
     def _create(self, commit, status):
-        for window_s, most in ((60, 80), (3600, 500)):
+        for window_s, most in ((60, 80), (3600, self.posts_an_hour)):
             if sum(at > self.clock() - window_s for at in self._posted_at) >= most:
                 return self._offence(403, f"over the secondary rate limit of {most}")
         key, description = (commit, status["context"].lower()), status["description"]

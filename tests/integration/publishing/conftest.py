@@ -1,11 +1,8 @@
-import sys
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
+from structlog.testing import capture_logs
 
-from relgate.cli.client import Client
-from relgate.cli.main import main
 from tests.support.gatehouse import Gatehouse
 from tests.support.outside import GITHUB_TOKEN, FakeGitHub, FakeReceiver
 from tests.support.publishing import COMMIT, OTHER_COMMIT, PLAN, PlayedPublisher
@@ -41,18 +38,8 @@ def receiver():
         yield fake
 
 
-@pytest.fixture
-def cli(house, monkeypatch, capsys):
-    """The command line in this process, talking to the house."""
-    monkeypatch.setattr(Client, "connect", lambda url, token: Client(house.http))
-
-    def run(*arguments):
-        capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["relgate", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        out, err = capsys.readouterr()
-        assert "Traceback" not in err, err
-        return SimpleNamespace(code=ending.value.code or 0, out=out, err=err)
-
-    return run
+@pytest.fixture(autouse=True)
+def quiet_server():
+    """Its log would mix with what a command in the same process prints."""
+    with capture_logs():
+        yield

@@ -78,6 +78,7 @@ def test_the_statement_names_the_verdict_the_plan_and_every_input(house, atteste
         for name, content in FILES.items()
     }
     assert statement["predicate"]["result"] == "PASSED"
+    assert "url" not in statement["predicate"]  # this server has no --public-url
     assert statement["predicate"]["passedTests"] == ["blas gfx942"]
     plan, gate = statement["predicate"]["configuration"]
     assert plan["digest"]["sha256"] == house.get("/v1/plans")["plans"]["demo"]

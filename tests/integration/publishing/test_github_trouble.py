@@ -6,6 +6,7 @@ import pytest
 
 from relgate.core.commit_status import Say, Slot, Status
 from relgate.core.gate import Verdict
+from relgate.service import status_posting
 from relgate.service.publications import restate
 from relgate.store import statuses
 from tests.support.outside import HANG_UP, LOSE_ANSWER
@@ -70,25 +71,30 @@ def test_a_rate_limit_is_waited_out_even_across_a_restart(house, poster, github,
 
 
 def test_a_backlog_stays_within_the_limits_and_never_delays_a_retraction(
-    house, poster, github, passed
+    house, poster, github, passed, monkeypatch
 ):
+    github.posts_an_hour = 100  # both at a fifth of their real size
+    monkeypatch.setattr(
+        status_posting, "_ORDINARY_POSTS_AN_HOUR", status_posting._ORDINARY_POSTS_AN_HOUR // 5
+    )
+    poster.restart()
     poster.run()
     status = Status.saying(Verdict.PENDING, "waiting", "/")
     say = Say(status=status, candidate=passed, seq=1, superseded=False, cancelled=False)
     with house.services.change("test") as change:
-        for number in range(505):
+        for number in range(101):
             slot = Slot("rocm/therock", COMMIT, f"backlog/{number}")
             statuses.put_say(change.sql, slot, "demo", "1.0", say)
             restate(change, slot)
     poster.run(1800)
-    assert len(github.requests) == 450
+    assert len(github.requests) == 90
 
     house.post(f"/v1/candidates/{passed}/cancel")
     poster.run(2)
     assert "success" not in states(github)
 
     poster.run(1900)
-    assert len(states(github)) == 507
+    assert len(states(github)) == 103
 
 
 def test_a_refusal_is_kept_shown_and_retried_on_request(house, poster, github, passed, cli):

@@ -18,6 +18,7 @@ from tests.support.tools import tool
 
 ROOT = Path(__file__).parents[3]
 ACTION = YAML(typ="safe").load(ROOT / "action/action.yml")
+INSTALLED = ".github/actions/relgate"
 CANDIDATE_FILE = "my $(candidate).yaml"
 
 
@@ -128,14 +129,20 @@ def test_the_gate_command_starts_without_the_servers_libraries(house, url):
 
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, "relgate.cli.gate_markdown" in imported) == (3, True)
-    assert not imported & {"pydantic", "sqlalchemy", "cryptography"}
+    assert not imported & {"sqlalchemy", "cryptography", "relgate.core.gate", "relgate_worker"}
+    # Typer loads pydantic when it parses arguments, so this looks at the time before that.
+    modules = "sys, relgate.cli.main, relgate.cli.gate_junit, relgate.cli.gate_markdown"
+    subprocess.run(
+        [sys.executable, "-c", f"import {modules}; sys.exit('pydantic' in sys.modules)"], check=True
+    )
 
 
 def actionlint(folder, workflow):
     """In a repository that holds the action, so that its file and its inputs are checked too."""
-    shutil.copytree(ROOT / "action", folder / "action", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "action", folder / INSTALLED, dirs_exist_ok=True)
     for needed in (".git", ".github/workflows"):
         (folder / needed).mkdir(parents=True, exist_ok=True)
+    (folder / ".github/actionlint.yaml").write_text("self-hosted-runner: {labels: [relgate]}")
     path = folder / ".github/workflows/checked.yml"
     path.write_text(workflow) if isinstance(workflow, str) else YAML().dump(workflow, path)
     done = subprocess.run([tool("actionlint")], cwd=folder, capture_output=True, text=True)
@@ -145,7 +152,7 @@ def actionlint(folder, workflow):
 
 def test_actionlint_accepts_the_action(tmp_path):
     def calling(**inputs):
-        use = {"id": "it", "uses": "./action", "with": inputs}
+        use = {"id": "it", "uses": f"./{INSTALLED}", "with": inputs}
         show = {"run": "echo ${{ steps.it.outputs.candidate }}"}
         return {"on": "push", "jobs": {"gate": {"runs-on": "ubuntu-latest", "steps": [use, show]}}}
 
@@ -163,5 +170,4 @@ def test_actionlint_accepts_the_example_workflows(tmp_path):
     workflows = {path: text for path, text in texts.items() if re.search("(?m)^jobs:", text)}
     assert workflows
     for path, text in workflows.items():
-        local = re.sub(r"uses: \S*relgate/action@\S+", "uses: ./action", text)
-        assert actionlint(tmp_path, local) == "", path
+        assert actionlint(tmp_path, text) == "", path
