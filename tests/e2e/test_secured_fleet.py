@@ -77,6 +77,11 @@ def test_a_candidate_is_gated_over_tls_and_no_secret_shows(
     ).json()["candidate"]
 
     assert fleet.cli("gate", candidate, "--wait").returncode == 0
+    # The job may have come with a heartbeat; this can only have come through Redis.
+    installation = (fleet.folder / "hosts/mi300/installation").read_text()
+    with closing(Broker(broker_url, installation, str(authority))) as broker:
+        broker.start_attempt("mi300", "")
+        eventually(lambda: told(worker, "ignored a message that names no attempt"))
     assert fleet.get("/healthz")["broker"] == "ok"
     assert not told(server, "Redis does not answer") + told(worker, "no broker")
     assert "set RELGATE_CA_FILE" in eventually(lambda: told(untrusting, "waiting"))[0]["why"]

@@ -6,12 +6,14 @@ a password that does not end up in a layer or in the image's history.
 
 import contextlib
 import io
+import shlex
 import tarfile
 
 from docker import DockerClient
 from docker.errors import NotFound
 
 from relgate_worker.deadline import Deadline
+from relgate_worker.host_settings import package_env
 from relgate_worker.images.apt_settings import MIRROR_VARIABLE, AptSettings
 from relgate_worker.images.failure import build_failure, cause_in
 from relgate_worker.images.recipe import Recipe
@@ -56,8 +58,11 @@ def make_layer(
 
 def _build_folder(recipe: Recipe, settings: AptSettings) -> bytes:
     files = recipe.files | settings.files(f"{_BUILD_DIR}/ca.crt" if settings.ca_bundle else None)
+    pip = package_env()
     if settings.ca_bundle:
         files["ca.crt"] = settings.ca_bundle.read_bytes()
+        pip["PIP_CERT"] = f"{_BUILD_DIR}/ca.crt"
+    files["pip-env"] = "".join(f"export {k}={shlex.quote(v)}\n" for k, v in pip.items()).encode()
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as tar:
         for name, content in files.items():
