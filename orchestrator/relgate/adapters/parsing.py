@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -17,6 +18,11 @@ MAX_DEPTH = 32
 MAX_VALUES = 200_000  # with every alias written out
 
 _NULLS = ("", "~", "null", "Null", "NULL")
+_SLIPS = {
+    "^```": "is a Markdown fence; remove it",
+    "^ *\t": "is indented with a tab; use spaces",
+    "[\u00a0\u2000-\u200b\u202f\u3000]": "has a special space, such as a no-break one; retype it",
+}
 
 
 def read_document(path: Path) -> Document:
@@ -64,7 +70,13 @@ def _from_json(text: str, name: str) -> Document | None:
 
     too_deep = f"nested deeper than the limit of {MAX_DEPTH} levels"
     try:
-        data = json.loads(text, parse_float=str, parse_int=str, object_pairs_hook=without_repeats)
+        data = json.loads(
+            text,
+            parse_float=str,
+            parse_int=str,
+            parse_constant=str,
+            object_pairs_hook=without_repeats,
+        )
     except RecursionError:
         _refuse(name, None, too_deep)
     except ValueError:
@@ -78,6 +90,15 @@ def _from_json(text: str, name: str) -> Document | None:
         )
         level = [value for values in inner for value in values]
     return _refuse(name, None, too_deep) if level else Document(data, name)
+
+
+def _slip(text: str) -> str:
+    """What is easily pasted or typed and hard to see, and that the parser's words do not name."""
+    for pattern, advice in _SLIPS.items():
+        if found := re.search(pattern, text, re.MULTILINE):
+            line = text.count("\n", 0, found.start()) + 1
+            return f" (line {line} {advice})"
+    return ""
 
 
 class _YamlReader:
@@ -99,7 +120,7 @@ class _YamlReader:
         except MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             fault = " ".join(filter(None, (error.context, error.problem)))
-            _refuse(self._name, mark.line + 1, f"not valid YAML or JSON: {fault}")
+            _refuse(self._name, mark.line + 1, f"not valid YAML or JSON: {fault}{_slip(text)}")
         except (YAMLError, ValueError, OverflowError, AssertionError) as error:
             _refuse(self._name, None, f"not valid YAML: {str(error).splitlines()[0]}")
         filled = [(data, event) for data, event in documents if data is not None]

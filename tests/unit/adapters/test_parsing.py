@@ -59,10 +59,11 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
         (BOMB, "limit"),
         ('{"a": 1, "a": 2}', "'a' is repeated"),
         ("a: 1\n---\nb: 2\n", "c.yaml:2: a second document"),
-        ("a: 1\n\tb: 2\n", "c.yaml:2: not valid YAML"),
+        ("a: 1\n\tb: 2\n", "c.yaml:2: not valid YAML.*line 2 is indented with a tab"),
+        ("a:\u00a01\nb: 2\n", "line 1 has a special space"),
         ("# nothing\n", "it is empty"),
     ],
-    ids=["size", "json depth", "yaml depth", "aliases", "repeat", "two", "tab", "empty"],
+    ids=["size", "json depth", "yaml depth", "aliases", "repeat", "two", "tab", "nbsp", "empty"],
 )
 def test_what_cannot_be_read_safely_is_refused(text, told):
     with pytest.raises(RefusedError, match=told):
