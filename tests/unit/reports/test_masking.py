@@ -48,3 +48,9 @@ def test_each_line_of_a_key_is_masked_behind_a_prefix():
 
 def test_an_empty_secret_masks_nothing():
     assert masked(["", " "], [b"a b"]) == b"a b"
+
+
+def test_the_start_of_a_secret_is_masked_where_a_message_was_cut():
+    masker = Masker(["hf_0123456789abcdef"])
+
+    assert masker.text("a hf_012345\nb hf_0123456…\nc hf_") == "a ***\nb ***\nc hf_"

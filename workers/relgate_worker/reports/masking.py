@@ -29,11 +29,17 @@ class Masker:
         return self._release(self._held, len(self._held))
 
     def text(self, text: str) -> str:
-        """Masks one whole string, apart from the stream."""
+        """Masks one whole string, apart from the stream. Its lines may have been cut short."""
         if not self._forms:
             return text
         masker = Masker(self._secrets)
-        return (masker.feed(_encode(text)) + masker.flush()).decode(errors="replace")
+        lines = (masker.feed(_encode(text)) + masker.flush()).split(b"\n")
+        return b"\n".join(map(self._without_cut_secret, lines)).decode(errors="replace")
+
+    def _without_cut_secret(self, line: bytes) -> bytes:
+        kept = line.removesuffix("…".encode())
+        start = min(_start_of_partial(kept, form) for form in self._forms)
+        return kept[:start] + MASK if len(kept) - start >= _MIN_LINE_CHARS else line
 
     def _release(self, data: bytes, end: int) -> bytes:
         pieces = []
