@@ -19,6 +19,7 @@ PLAN = """
     defaults:
       kind: gpu-test
       archives: []
+      container: {network: none}
       setup:
         - for line in 1 2 3 4; do echo "line $line"; sleep "0.$((RELGATE_SHARD % 3 * 3))5"; done
     suites:

@@ -34,7 +34,8 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c max_connections=200"
+        # -F, no fsync: tests crash PostgreSQL, and never the machine under it.
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -F -c max_connections=200"
         self._run("pg_ctl", "start", "--wait", "--log", self._folder / "log", "-o", options)
 
     def stop(self):
