@@ -7,6 +7,7 @@ by up to 30%, and one job in fifty failed last time.
 
 import heapq
 import random
+import statistics
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -66,10 +67,10 @@ def _row(
     bounds = [lower_bounds(release, hosts) for release in releases]
     hours = Samples(*([max(it.values()) / 3600 for it in side] for side in (ends, bounds)))
     pairs = zip(ends, bounds, strict=True)
-    worst = sorted(max(end[pool] / bound[pool] for pool in end) for end, bound in pairs)
+    worst = [max(end[pool] / bound[pool] for pool in end) for end, bound in pairs]
     notes = [
         f"{len(releases)} seeds",
-        f"the pool furthest from its own bound: {worst[len(worst) // 2]:.2f}×",
+        f"the pool furthest from its own bound: {statistics.median(worst):.2f}×",
     ]
     return Row(work, "the highest lower bound of any GPU pool", target, hours, "h", notes)
 
@@ -148,9 +149,8 @@ def _play(release: Release, hosts: Sequence[Offer], policy: Policy) -> float:
     now = 0.0
     while queued or running:
         vacancies = [
-            Vacancy(host, len(host.devices), dict(busy[host.name]))
+            Vacancy(host, len(host.devices) - len(busy[host.name]), dict(busy[host.name]))
             for host in hosts
-            if len(busy[host.name]) < len(host.devices)
         ]
         for placed in policy([*queued.values()], vacancies, now):
             job = queued.pop(placed.job.id)
@@ -175,10 +175,11 @@ def first_in(jobs: Sequence[QueuedJob], hosts: Sequence[Vacancy], now: float) ->
     """Each job in the order of its arrival, on the first host that has room for it."""
     placements = []
     for job in jobs:
-        for host in hosts:
+        for host in (host for host in hosts if host.free_slots):
             free = [it.id for it in host.offer.devices if it.id not in host.busy_until]
             if len(free) >= job.demand.gpus:
                 placements.append(Placement(job, host.offer.name, (*free[: job.demand.gpus],)))
                 host.busy_until |= dict.fromkeys(placements[-1].devices, now)
+                host.free_slots -= job.demand.gpus
                 break
     return placements

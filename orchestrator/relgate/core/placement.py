@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -12,8 +12,9 @@ from relgate.core.demand import Demand, Offer
 Step = TypeVar("Step")
 
 UNKNOWN_DURATION_S = 600.0
-# Each outweighs any chain of jobs. A wide job is cheapest to start while the hosts are empty.
-_WIDE_BONUS_S, _FAILED_BONUS_S = 1e7, 1e8
+_FAILED_BONUS_S = 1e8  # outweighs any chain of jobs
+_GATHERING_SHARE = 0.1  # of a job's length, for each further GPU; found with benchmarks.makespan
+_MOST_HOLDS = 8  # jobs with the same demand that have GPUs held at once
 _BACKFILL_MARGIN = 1.3  # estimates are this far off
 
 
@@ -37,7 +38,7 @@ class Queue:
 
 @dataclass
 class Vacancy:
-    """A host with room for a job."""
+    """A host with room for a job, now or once its jobs end."""
 
     offer: Offer
     free_slots: int
@@ -53,9 +54,14 @@ class Placement:
     devices: tuple[str, ...]
 
 
-def urgency(chain_s: float, gpus: int, failed_last_time: bool) -> float:
+def span_s(duration_s: float, gpus: int) -> float:
+    """How long a job holds up its chain: a wide one must first wait for its GPUs to come free."""
+    return duration_s * (1 + _GATHERING_SHARE * max(0, gpus - 1))
+
+
+def urgency(chain_s: float, failed_last_time: bool) -> float:
     """Within a candidate, higher goes first. `chain_s` is the job and all that waits for it."""
-    return chain_s + _WIDE_BONUS_S * (gpus > 1) + _FAILED_BONUS_S * failed_last_time
+    return chain_s + _FAILED_BONUS_S * failed_last_time
 
 
 def chain_lengths(
@@ -82,7 +88,7 @@ def place(queues: Sequence[Queue], vacancies: Sequence[Vacancy], now: float) -> 
     turns = [(-queue.priority, queue.in_use, age) for age, queue in enumerate(queues) if queue.jobs]
     heapq.heapify(turns)
     capable: dict[Demand, list[Vacancy]] = {}
-    holding: set[Demand] = set()
+    holds: Counter[Demand] = Counter()
     placements = []
     while turns:
         priority, in_use, age = heapq.heappop(turns)
@@ -92,9 +98,9 @@ def place(queues: Sequence[Queue], vacancies: Sequence[Vacancy], now: float) -> 
         if placement := _start(job, capable[job.demand], now):
             placements.append(placement)
             in_use += max(1, job.demand.gpus)
-        elif job.demand.gpus > 1 and job.demand not in holding:
+        elif job.demand.gpus > 1 and holds[job.demand] < _MOST_HOLDS:
             _hold_devices(job.demand, capable[job.demand], now)
-            holding.add(job.demand)
+            holds[job.demand] += 1
         if pending[age]:
             heapq.heappush(turns, (priority, in_use, age))
     return placements
@@ -152,7 +158,9 @@ def _hold_devices(demand: Demand, hosts: list[Vacancy], now: float) -> None:
             unheld = (it for it in ids if it not in host.held_until)
             soonest = sorted(unheld, key=lambda it: (it in host.busy_until, free_at[it]))
             if len(chosen := soonest[: demand.gpus]) == demand.gpus:
-                options.append((free_at[chosen[-1]], host, chosen))
+                # Among hosts whose jobs are all overdue, stay with the one that has begun to empty.
+                busy = sum(it in host.busy_until for it in chosen)
+                options.append((free_at[chosen[-1]], busy, host, chosen))
     if options:
-        ready_at, host, chosen = min(options, key=lambda option: option[0])
+        ready_at, _, host, chosen = min(options, key=lambda option: option[:2])
         host.held_until |= dict.fromkeys(chosen, ready_at)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from relgate.core.jobs import Job, State
-from relgate.core.placement import chain_lengths, urgency
+from relgate.core.placement import chain_lengths, span_s, urgency
 from relgate.service.transitions import demand_columns
 from relgate.store.rows import Row, hash_of
 
@@ -16,7 +16,10 @@ def job_rows(
     last = {job.key: run for job in jobs if (run := last_runs.get(hash_of(job.key)))}
     estimates = {key: run.duration_s for key, run in last.items()}
     # With no history, a timeout is the best hint of a job's length.
-    lengths = {job.key: estimates.get(job.key) or job.spec.timeout_s / 2 for job in jobs}
+    lengths = {
+        job.key: span_s(estimates.get(job.key) or job.spec.timeout_s / 2, job.demand.gpus)
+        for job in jobs
+    }
     waited_on = _time_waiting_on(jobs, lengths)
     needed = {need.suite for job in jobs for need in job.needs}
     return [
@@ -35,7 +38,6 @@ def job_rows(
             "estimate_s": estimates.get(job.key),
             "urgency": urgency(
                 lengths[job.key] + waited_on[job.spec.suite, job.spec.target],
-                job.demand.gpus,
                 failed_last_time=job.key in last and last[job.key].failed,
             )
             - position / 1e6,  # among equals, the plan's order

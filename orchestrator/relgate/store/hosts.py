@@ -23,6 +23,7 @@ _OPEN = select(hosts.c.name, hosts.c.revision, hosts.c.slots, hosts.c.staged).wh
 )
 _WITH_SLOT = _OPEN.where(hosts.c.slots > _in_use(attempts))
 _WITH_GPU = _WITH_SLOT.where(hosts.c.healthy_gpus > _in_use(leases))
+_LARGE = _OPEN.where(hosts.c.healthy_gpus >= bindparam("least"))
 
 
 def get(sql: Connection, name: str) -> Row | None:
@@ -51,6 +52,11 @@ def presence(sql: Connection) -> Sequence[Row]:
 
 def with_room(sql: Connection, seen_since: float, needs_gpu: bool) -> Sequence[Row]:
     return sql.execute(_WITH_GPU if needs_gpu else _WITH_SLOT, {"seen_since": seen_since}).all()
+
+
+def with_gpus(sql: Connection, seen_since: float, least: int) -> Sequence[Row]:
+    """Whether or not they are in use."""
+    return sql.execute(_LARGE, {"seen_since": seen_since, "least": least}).all()
 
 
 def put(sql: Connection, name: str, **values: Any) -> None:

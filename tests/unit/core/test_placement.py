@@ -85,6 +85,29 @@ def test_a_held_gpu_takes_a_job_that_will_be_over_in_time():
     assert placed_beside_a_wide_job(job("short", estimate_s=50)) == ["short"]
 
 
+def test_no_gpu_is_held_where_a_full_host_will_have_room_sooner():
+    partly = Vacancy(offer("partly", "gfx942", "gfx942"), 1, busy_until={"gpu0": 100})
+    full = Vacancy(offer("full", "gfx942", "gfx942"), 0, busy_until={"gpu0": 10, "gpu1": 10})
+    queue = Queue(0, 1, [job("wide", gpus=2, urgency=2), job("long", estimate_s=900)])
+
+    assert [it.job.id for it in place([queue], [partly, full], now=0)] == ["long"]
+
+
+def test_a_wide_job_stays_with_the_host_that_is_emptying_when_all_jobs_are_overdue():
+    full = Vacancy(offer("full", "gfx942", "gfx942"), 0, busy_until={"gpu0": 10, "gpu1": 10})
+    partly = Vacancy(offer("partly", "gfx942", "gfx942"), 1, busy_until={"gpu0": 20})
+    queue = Queue(0, 1, [job("wide", gpus=2, urgency=2), job("long", estimate_s=900)])
+
+    assert place([queue], [full, partly], now=50) == []
+
+
+def test_each_wide_job_has_gpus_held_for_it():
+    hosts = [Vacancy(offer(it, "gfx942", "gfx942"), 1, busy_until={"gpu0": 100}) for it in "ab"]
+    wide = [job(name, gpus=2, urgency=2) for name in ("one", "other")]
+
+    assert place([Queue(0, 2, [*wide, job("long", estimate_s=900)])], hosts, now=0) == []
+
+
 def test_a_host_that_holds_the_inputs_is_preferred():
     cold = Vacancy(offer("cold", "gfx942"), 1)
     warm = Vacancy(offer("warm", "gfx942", "gfx942"), 1, staged=frozenset(["key"]))
