@@ -57,12 +57,16 @@ def timed(action: Callable[[], object]) -> Trial:
 
 
 def interleaved(work: Trial, baseline: Trial, rounds: int) -> Samples:
-    """Sample both sides in turn. They swap places each round, so neither always runs warmer."""
-    of_work: list[float] = []
-    of_baseline: list[float] = []
-    turns = [(baseline, of_baseline), (work, of_work)]
-    for _ in range(rounds):
-        for trial, costs in turns:
-            costs.append(trial())
-        turns.reverse()
+    of_baseline, of_work = in_turns([baseline, work], rounds)
     return Samples(of_work, of_baseline)
+
+
+def in_turns(trials: Sequence[Trial], rounds: int) -> list[list[float]]:
+    """Each trial's costs. Their order is reversed each round, so none always runs warmer."""
+    costs: list[list[float]] = [[] for _ in trials]
+    turns = list(zip(trials, costs, strict=True))
+    for _ in range(rounds):
+        for trial, own_costs in turns:
+            own_costs.append(trial())
+        turns.reverse()
+    return costs

@@ -1,0 +1,119 @@
+"""A real Buildbot on loopback, installed under .benchmarks/, that runs a list of containers.
+
+Its workers stay connected and call `docker run`. Its own Docker worker would instead start a
+Buildbot worker inside each container, which is more work and no longer the same container.
+"""
+
+import json
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+import httpx
+
+from benchmarks.direct import Config
+from relgate.adapters.embedded_redis import free_port
+from tests.support.fleet import eventually
+
+VERSION = "4.3.0"
+_VENV = Path(__file__).parents[1] / ".benchmarks" / f"buildbot-{VERSION}"
+_BIN = _VENV / "bin"
+_SUCCESS = 0
+
+
+@contextmanager
+def buildbot(slots: int) -> Iterator[Callable[[Sequence[Config]], None]]:
+    """Gives a function that posts a change, and returns once all its containers have passed."""
+    _install()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="relgate-benchmark-")))
+        web = _start(stack, folder, ["coordinator", *(f"slot-{n}" for n in range(slots))])
+        numbers = count(1)
+
+        def run(configs: Sequence[Config]) -> None:
+            commands = [_docker_run(config) for config in configs]
+            (folder / "master/commands.json").write_text(json.dumps(commands))
+            change = {"author": "benchmark", "comments": "release", "branch": "main"}
+            web.post("/change_hook/base", data=change).raise_for_status()
+            build = f"/api/v2/builders/release/builds/{next(numbers)}"
+            [ended] = eventually(lambda: _with("complete", web, build, "builds"), within_s=3600)
+            if ended["results"] != _SUCCESS:
+                raise RuntimeError(f"Buildbot's build did not pass: {ended}")
+
+        yield run
+
+
+def _install() -> None:
+    if not (_BIN / "buildbot").exists():
+        uv = [sys.executable, "-m", "uv", "--quiet"]
+        packages = [f"buildbot{part}=={VERSION}" for part in ("", "-worker", "-www")]
+        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, _VENV], check=True)
+        subprocess.run([*uv, "pip", "install", "--python", _VENV, *packages], check=True)
+
+
+def _start(stack: ExitStack, folder: Path, workers: Sequence[str]) -> httpx.Client:
+    def launch(program: str, home: Path) -> subprocess.Popen[bytes]:
+        command = [_BIN / program, "start", "--nodaemon", home]
+        process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
+        stack.callback(process.kill)
+        return process
+
+    master, password = folder / "master", secrets.token_hex(16)
+    ports = {"web_port": free_port(), "worker_port": free_port()}
+    subprocess.run([_BIN / "buildbot", "create-master", "--quiet", master], check=True)
+    shutil.copy(Path(__file__).with_name("buildbot_master.cfg"), master / "master.cfg")
+    setup = {"workers": workers, "password": password, **ports}
+    (master / "setup.json").write_text(json.dumps(setup))
+    process = launch("buildbot", master)
+    address = f"127.0.0.1:{ports['worker_port']}"
+    for name in workers:
+        create = [_BIN / "buildbot-worker", "create-worker", "--quiet", "--maxdelay=2"]
+        subprocess.run([*create, folder / name, address, name, password], check=True)
+        launch("buildbot-worker", folder / name)
+    url = f"http://127.0.0.1:{ports['web_port']}"
+    web = stack.enter_context(httpx.Client(base_url=url, trust_env=False, timeout=600))
+
+    def is_ready() -> bool:
+        if process.poll() is not None:
+            log = (master / "twistd.log").read_text()
+            raise RuntimeError(f"Buildbot did not start:\n{log[-2000:]}")
+        return len(_with("connected_to", web, "/api/v2/workers", "workers")) == len(workers)
+
+    eventually(is_ready)
+    return web
+
+
+def _with(field: str, web: httpx.Client, path: str, kind: str) -> list[dict[str, object]]:
+    """The items at `path` whose `field` is true; none while Buildbot is starting."""
+    with suppress(httpx.ConnectError):
+        return [item for item in web.get(path).json().get(kind, ()) if item[field]]
+    return []
+
+
+def _docker_run(config: Config) -> list[str]:
+    host, (program, *arguments) = config["HostConfig"], config["Entrypoint"]
+    mounts = [
+        f"type=bind,src={it['Source']},dst={it['Target']},ro={it['ReadOnly']}"
+        for it in host["Mounts"]
+    ]
+    options = {
+        "entrypoint": [program],
+        "env": config["Env"],
+        "mount": mounts,
+        "network": [host["NetworkMode"]],
+        "ipc": [host["IpcMode"]],
+        "memory": [host["Memory"]],
+        "memory-swap": [host["MemorySwap"]],
+        "shm-size": [host["ShmSize"]],
+        "pids-limit": [host["PidsLimit"]],
+        "cap-drop": host["CapDrop"],
+        "security-opt": host["SecurityOpt"],
+    }
+    flags = [f"--{name}={value}" for name, values in options.items() for value in values]
+    return ["docker", "run", "--rm", *flags, config["Image"], *arguments]

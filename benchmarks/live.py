@@ -1,0 +1,69 @@
+"""A real server, Redis and worker on this machine, and candidates of trivial jobs for them."""
+
+import hashlib
+import hmac
+import json
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from relgate.cli.client import Client, Json, route
+from relgate_worker.containers import connect_docker
+from tests.support.fleet import Fleet
+from tests.support.gatehouse import WEBHOOK_SECRET
+
+SLOTS = 4
+
+
+@contextmanager
+def live_fleet(gpus: str | None = None) -> Iterator[Fleet]:
+    with (
+        tempfile.TemporaryDirectory(prefix="relgate-benchmark-") as folder,
+        closing(connect_docker()) as docker,
+        Fleet(Path(folder), docker) as fleet,
+    ):
+        add_plan(fleet, "warm-up", "true", jobs=1, gpus=int(bool(gpus)))
+        fleet.serve()
+        fleet.worker("host", gpus, "--slots", SLOTS)
+        run_candidate(fleet, "warm-up")  # also builds the image, if need be
+        yield fleet
+
+
+def add_plan(fleet: Fleet, product: str, command: str, jobs: int, gpus: int) -> None:
+    suite = {"kind": "gpu-test", "gpus": gpus, "commands": [command]}
+    suites = {f"suite-{number}": suite for number in range(jobs)}
+    plan = {"product": product, "targets": {"gfx942": {}}, "suites": suites}
+    fleet.plan(json.dumps(plan), product)
+
+
+def run_candidate(fleet: Fleet, product: str) -> Json:
+    """Posts the webhook, and polls as `relgate gate --wait` does. Gives the gate, which passed."""
+    body = json.dumps({"product": product, "version": uuid.uuid4().hex}).encode()
+    signature = hmac.new(WEBHOOK_SECRET.encode(), body, hashlib.sha256).hexdigest()
+    headers = {"X-Hub-Signature-256": f"sha256={signature}", "Authorization": ""}
+    client = Client(fleet.http)
+    accepted = client.send("POST", route("webhooks", "release"), content=body, headers=headers)
+    polled = client.poll(route("candidates", accepted.json()["candidate"], "gate"))
+    gate = next(it for it in polled if it["verdict"] != "pending")
+    if gate["verdict"] != "passed":
+        raise RuntimeError(f"the candidate did not pass: {json.dumps(gate)[:2000]}")
+    return gate
+
+
+def cpu_s(pid: int) -> float:
+    """What a process and its living descendants have used so far."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    own_s = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return own_s + sum(map(cpu_s, _children(pid)))
+
+
+def _children(parent: int) -> Iterator[int]:
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if f"\nPPid:\t{parent}\n" in (process / "status").read_text():
+                yield int(process.name)
+        except OSError:  # it has ended
+            continue
