@@ -101,7 +101,7 @@ def draw(planned: Sequence[Job], seed: int) -> Release:
     }
     jobs = {
         job.key: QueuedJob(job.key, job.demand, row["urgency"], row["estimate_s"])
-        for job, row in zip(planned, job_rows("rc", planned, last_runs), strict=True)
+        for job, row in zip(planned, job_rows(planned, last_runs), strict=True)
     }
     needed = {need.suite for job in planned for need in job.needs}
     dependants = {

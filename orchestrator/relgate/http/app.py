@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from anyio import CapacityLimiter
 from fastapi import FastAPI
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -35,6 +36,8 @@ _ROUTES = (
     operation_routes,
     dashboard,
 )
+# Writers take turns, so on a busy server each pass of the scheduler follows about this many.
+_WORKER_WRITES = 32
 # A cached gate could be a stale green, and a log that is sniffed could be taken for a page.
 _ALWAYS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 
@@ -53,6 +56,7 @@ def create_app(services: Services) -> FastAPI:
     )
     app.state.services = services
     app.state.rate_limit = RateLimit(services.settings.requests_per_s)
+    app.state.worker_writes = CapacityLimiter(_WORKER_WRITES)
     app.add_middleware(_with_safe_headers)
     answer_errors_as_problems(app)
     for module in _ROUTES:

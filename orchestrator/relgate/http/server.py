@@ -1,7 +1,9 @@
 """Listening for HTTP."""
 
+import gc
 import socket
 import ssl
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -47,6 +49,7 @@ def serving(settings: Settings, listen: str, tls: Tls | None = None) -> Iterator
             ssl_keyfile=tls.key if tls else None,
         )
         web = uvicorn.Server(config)
+        _shorten_pauses()
         host, port = listener.getsockname()[:2]
         thread = threading.Thread(target=web.run, args=([listener],), name="http", daemon=True)
         thread.start()
@@ -60,6 +63,13 @@ def serving(settings: Settings, listen: str, tls: Tls | None = None) -> Iterator
         finally:
             web.should_exit = True
             thread.join(15)
+
+
+def _shorten_pauses() -> None:
+    """Every request waits while Python collects garbage, or while another thread has its turn."""
+    gc.freeze()  # what is loaded by now stays, so no collection need walk it
+    gc.set_threshold(10_000)
+    sys.setswitchinterval(0.001)
 
 
 def _bind(listen: str) -> socket.socket:

@@ -1,10 +1,11 @@
 """The server's side of the worker protocol."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
 
+from anyio import to_thread
 from fastapi import APIRouter, Depends, Header, Path, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
@@ -29,6 +30,7 @@ router = APIRouter(prefix="/v1/hosts/{host}", tags=["workers"])
 
 HostName = Annotated[str, Path(pattern=protocol.HOST_NAME_PATTERN)]
 Parsed = TypeVar("Parsed", bound=Message)
+Answer = TypeVar("Answer")
 
 
 class Greeting(Message):
@@ -51,10 +53,10 @@ class Session:
             yield view
 
     @contextmanager
-    def change(self) -> Iterator[Change]:
+    def change(self) -> Iterator[tuple[Change, Row]]:
+        """Also gives the host."""
         with self.services.change(self.host) as change:
-            fleet.check_session(change, self.caller, self.host, self.secret)
-            yield change
+            yield change, fleet.check_session(change, self.caller, self.host, self.secret)
 
     def attempt(self, attempt: str) -> Row:
         with self.read() as view:
@@ -74,12 +76,13 @@ async def _small_body(request: Request) -> bytes:
     return await body_of(request, MAX_LOG_CHUNK_BYTES)
 
 
-async def _report_body(request: Request) -> bytes:
-    return await body_of(request, MAX_REPORT_BYTES + MAX_LOG_CHUNK_BYTES)  # with the host's health
-
-
 InSession = Annotated[Session, Depends(_session)]
 SmallBody = Annotated[bytes, Depends(_small_body)]
+
+
+async def _in_turn(request: Request, write: Callable[[], Answer]) -> Answer:
+    """On threads of their own, so that a fleet that waits to write holds up no reader."""
+    return await to_thread.run_sync(write, limiter=request.app.state.worker_writes)
 
 
 def _parse(model: type[Parsed], body: bytes) -> Parsed:
@@ -101,25 +104,33 @@ def register(services: Served, caller: Worker, host: HostName, body: SmallBody) 
 
 
 @router.post("/heartbeat", openapi_extra=takes(protocol.Heartbeat))
-def heartbeat(session: InSession, body: SmallBody) -> protocol.Orders:
-    beat = _parse(protocol.Heartbeat, body)
-    with session.change() as change:
-        return fleet.heartbeat(change, session.host, beat)
+async def heartbeat(request: Request, session: InSession, body: SmallBody) -> protocol.Orders:
+    def write() -> protocol.Orders:
+        beat = _parse(protocol.Heartbeat, body)
+        with session.change() as (change, host):
+            return fleet.heartbeat(change, host, beat)
+
+    return await _in_turn(request, write)
 
 
 @router.post("/attempts/{attempt}/claim")
-def claim(session: InSession, attempt: str) -> Assignment:
-    with session.change() as change:
-        return attempting.claim(change, session.host, attempt)
+async def claim(request: Request, session: InSession, attempt: str) -> Assignment:
+    def write() -> Assignment:
+        with session.change() as (change, host):
+            return attempting.claim(change, host.name, attempt)
+
+    return await _in_turn(request, write)
 
 
 @router.put("/attempts/{attempt}/log")
-def append_log(
+async def append_log(
     session: InSession, attempt: str, offset: Annotated[int, Query(ge=0)], body: SmallBody
 ) -> protocol.LogPosition:
-    row = _unreported(session.attempt(attempt))
-    size = session.services.files.append_log(row.candidate, row.id, offset, body)
-    return protocol.LogPosition(size=size)
+    def append() -> int:
+        row = _unreported(session.attempt(attempt))
+        return session.services.files.append_log(row.candidate, row.id, offset, body)
+
+    return protocol.LogPosition(size=await run_in_threadpool(append))
 
 
 @router.put("/attempts/{attempt}/files/{path:path}", status_code=204)
@@ -139,11 +150,16 @@ def _unreported(attempt: Row) -> Row:
 @router.post(
     "/attempts/{attempt}/report", status_code=204, openapi_extra=takes(protocol.Completion)
 )
-def report(session: InSession, attempt: str, body: Annotated[bytes, Depends(_report_body)]) -> None:
-    completion = _parse(protocol.Completion, body)
-    with session.change() as change:
-        fleet.note_health(change, fleet.find_host(change, session.host), completion.health)
-        attempting.complete(change, session.host, attempt, completion.report)
+async def report(request: Request, session: InSession, attempt: str) -> None:
+    body = await body_of(request, MAX_REPORT_BYTES + MAX_LOG_CHUNK_BYTES)  # with the host's health
+
+    def write() -> None:
+        completion = _parse(protocol.Completion, body)
+        with session.change() as (change, host):
+            fleet.note_health(change, host, completion.health)
+            attempting.complete(change, host.name, attempt, completion.report)
+
+    await _in_turn(request, write)
 
 
 @router.get("/inputs/{candidate}/{sha256}", response_class=FileResponse)

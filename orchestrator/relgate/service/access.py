@@ -71,8 +71,7 @@ def identify(services: Services, secret: str | None) -> Principal:
     admin = services.settings.admin_token
     if admin and secrets.compare_digest(_digest(admin), _digest(secret)):
         return ADMIN
-    with services.database.read() as sql:
-        token = tokens.live(sql, _digest(secret))
+    token = services.database.glance(lambda sql: tokens.live(sql, _digest(secret)))
     if token is None:
         raise UnauthenticatedError("the token is unknown or revoked; check RELGATE_TOKEN")
     return Principal(token.name, Role(token.role))

@@ -68,11 +68,11 @@ def complete(change: Change, host: str, attempt_id: str, report: Report) -> None
     attempt = own_attempt(change, host, attempt_id)
     if attempt.reported:
         return
-    job = jobs.one(change.sql, attempt.job)
     if attempt.state == AttemptState.ASSIGNED:  # its host cannot even claim it, and says why
-        _start(change, attempt, job)
-        attempt, job = own_attempt(change, host, attempt_id), jobs.one(change.sql, job.id)
+        _start(change, attempt, jobs.one(change.sql, attempt.job))
+        attempt = own_attempt(change, host, attempt_id)
     counts = attempt.state == AttemptState.RUNNING or reinstate(change, attempt)
+    job = jobs.one(change.sql, attempt.job)
     outcome = judge(JobSpec.model_validate(job.spec), report)
     stored = report.model_dump(mode="json", exclude={"results": {"cases"}}, exclude_defaults=True)
     ending = _ending(change, outcome) if counts or outcome.state is State.FAILED else {}
@@ -89,11 +89,8 @@ def complete(change: Change, host: str, attempt_id: str, report: Report) -> None
     duration_s = change.now - attempt.claimed_at
     tallies.add(change.sql, Measure.JOB_DURATION, job.kind, outcome.state, seconds=duration_s)
     if outcome.state is not State.ERRORED:
-        failed = outcome.state is State.FAILED
-        jobs.record_run(
-            change.sql, find_candidate(change, job.candidate), job.key, duration_s, failed
-        )
-    _conclude(change, jobs.one(change.sql, job.id), outcome)
+        jobs.record_run(change.sql, job, duration_s, failed=outcome.state is State.FAILED)
+    _conclude(change, job, outcome)
 
 
 def lose(change: Change, attempt: Row, silent_for: str) -> None:

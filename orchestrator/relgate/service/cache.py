@@ -1,4 +1,4 @@
-"""Values that are costly to load and never change under their key."""
+"""Values that are costly to load and never change under their key and version."""
 
 import threading
 from collections import OrderedDict, defaultdict
@@ -15,16 +15,25 @@ class Cache:
         self._shelves: dict[str, OrderedDict[Hashable, Any]] = defaultdict(OrderedDict)
         self._lock = threading.Lock()
 
-    def get(self, shelf: str, key: Hashable, load: Callable[[], Value], size: int = 32) -> Value:
+    def get(
+        self,
+        shelf: str,
+        key: Hashable,
+        load: Callable[[], Value],
+        size: int = 32,
+        version: Hashable = None,
+    ) -> Value:
+        """A key has one version at a time, so that what changes often crowds nothing out."""
         with self._lock:
             kept = self._shelves[shelf]
-            if key in kept:
+            if key in kept and kept[key][0] == version:
                 kept.move_to_end(key)
-                value: Value = kept[key]
+                value: Value = kept[key][1]
                 return value
         value = load()
         with self._lock:
-            kept[key] = value
+            kept[key] = version, value
+            kept.move_to_end(key)
             while len(kept) > size:
                 kept.popitem(last=False)
         return value

@@ -78,22 +78,23 @@ def register(change: Change, caller: Principal, name: str, registration: Registr
     )
 
 
-def check_session(view: Reading, caller: Principal, name: str, session: str) -> None:
-    host = hosts.session_of(view.sql, name)
+def check_session(view: Reading, caller: Principal, name: str, session: str) -> Row:
+    """Gives the host."""
+    host = hosts.get(view.sql, name)
     if host is None or not host.session:  # a restore forgets the sessions
         raise NotFoundError(f"{name} is not registered", Refusal.UNKNOWN_HOST)
     if host.owner != caller.name:
         raise ForbiddenError(f"{name} was registered with another token")
     if secrets.compare_digest(host.session.encode(), session.encode(errors="replace")):
-        return
+        return host
     # A frozen server or a slow network can hold a registration back until its sender is dead.
     if (seat := host.session.partition(".")[0]) and session.startswith(f"{seat}."):
         raise NotFoundError(f"an earlier registration of {name} came late", Refusal.UNKNOWN_HOST)
     raise ConflictError(f"a newer worker process has taken over as {name}", Refusal.REPLACED)
 
 
-def heartbeat(change: Change, name: str, beat: Heartbeat) -> Orders:
-    host = find_host(change, name)
+def heartbeat(change: Change, host: Row, beat: Heartbeat) -> Orders:
+    name = host.name
     if change.now - host.last_seen > 2 * change.services.settings.heartbeat_s:
         change.wake_scheduler()
     hosts.change(change.sql, name, last_seen=change.now, staged=list(beat.staged[:1000]))

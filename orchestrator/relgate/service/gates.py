@@ -37,15 +37,15 @@ class Gate:
 
 def gate_of(view: Reading, candidate: str) -> Gate:
     """Kept for as long as nothing about the candidate changes and no waiver of it expires."""
-    key = candidate, candidates.revision_of(view.sql, candidate)
-    if key[1] is None:
+
+    def afresh() -> Gate:
         return _decide(view, find_candidate(view, candidate))
-    gate = view.services.cache.get(
-        "gates", key, lambda: _decide(view, find_candidate(view, candidate)), 16
-    )
-    if gate.holds_until is not None and view.now >= gate.holds_until:
-        return _decide(view, find_candidate(view, candidate))
-    return gate
+
+    revision = candidates.revision_of(view.sql, candidate)
+    if revision is None:
+        return afresh()
+    gate = view.services.cache.get("gates", candidate, afresh, size=16, version=revision)
+    return afresh() if gate.holds_until is not None and view.now >= gate.holds_until else gate
 
 
 def _decide(view: Reading, row: Row) -> Gate:

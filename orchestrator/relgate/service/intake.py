@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from relgate.adapters.plan_files import PlanFile
 from relgate.core.admission import admit
@@ -56,6 +57,9 @@ def submit(
     planned = expand(plan_file.plan, candidate).jobs
     check_locations(services.sources, candidate, planned)
     digest = digest_of(candidate.model_dump(mode="json"))
+    rows = job_rows(
+        planned, services.database.glance(lambda sql: jobs.last_runs_of(sql, candidate))
+    )
     with services.change(actor) as change:
         earlier = candidates.revisions(change.sql, candidate)
         seen = _seen_before(change, delivery)
@@ -65,7 +69,8 @@ def submit(
             pin_again(change, repeat, set(PartState) - {PartState.LATER})
             receipt = Receipt(repeat, is_new=False)
         else:
-            row = _store(change, candidate, digest, plan_file, planned, fail_fast)
+            row = _store(change, candidate, digest, plan_file, rows, fail_fast)
+            excuse_known_failures(change, row, planned)
             _take_place_in_line(change, row, earlier)
             receipt = Receipt(row.id, is_new=True)
         if delivery and delivery.id and not seen:
@@ -172,7 +177,7 @@ def _store(
     candidate: Candidate,
     digest: str,
     plan_file: PlanFile,
-    planned: Sequence[Job],
+    rows: Sequence[dict[str, Any]],
     fail_fast: bool,
 ) -> Row:
     while candidates.get(change.sql, new_id := f"rc-{secrets.token_hex(4)}"):
@@ -196,13 +201,12 @@ def _store(
         for n, p in candidate.parts.items()
     }
     candidates.add_parts(change.sql, new_id, states)
-    jobs.add(change.sql, job_rows(new_id, planned, jobs.last_runs_of(change.sql, candidate)))
+    jobs.add(change.sql, new_id, rows)
     what = f"{candidate.product} {candidate.version} {candidate.variant}"
     change.record("submitted", what, candidate=new_id, audited=True)
     row = find_candidate(change, new_id)
     for due in candidates.due_for_review(change.sql, change.now):
         review(change, find_candidate(change, due))  # a pass that is seconds old is a baseline too
-    excuse_known_failures(change, row, planned)
     return row
 
 

@@ -10,9 +10,7 @@ from relgate.service.transitions import demand_columns
 from relgate.store.rows import Row, hash_of
 
 
-def job_rows(
-    candidate: str, jobs: Sequence[Job], last_runs: Mapping[int, Row]
-) -> list[dict[str, Any]]:
+def job_rows(jobs: Sequence[Job], last_runs: Mapping[int, Row]) -> list[dict[str, Any]]:
     last = {job.key: run for job in jobs if (run := last_runs.get(hash_of(job.key)))}
     estimates = {key: run.duration_s for key, run in last.items()}
     # With no history, a timeout is the best hint of a job's length.
@@ -24,8 +22,6 @@ def job_rows(
     needed = {need.suite for job in jobs for need in job.needs}
     return [
         {
-            "id": f"{candidate}-{position}",
-            "candidate": candidate,
             "position": position,
             **{name: getattr(job, name) for name in ("key", "group", "name", "kind", "retries")},
             **{name: getattr(job.spec, name) for name in ("suite", "target", "shard", "shards")},

@@ -34,8 +34,8 @@ def caveats_of(view: Reading, candidate: str) -> Caveats:
 def changes_of(view: Reading, row: Row) -> ComparisonDocument:
     """Since the last passed candidate. Kept, as it reads every test of both and pages poll."""
     baseline = candidates.last_passed(view.sql, row)
-    key = row.id, row.revision, baseline and (baseline.id, baseline.revision)
-    return view.services.cache.get("changes", key, lambda: comparison(view, row.id), size=16)
+    version = row.revision, baseline and (baseline.id, baseline.revision)
+    return view.services.cache.get("changes", row.id, lambda: comparison(view, row.id), 16, version)
 
 
 def waivers_on(view: Reading, row: Row, job: Row | None = None) -> list[Waiver]:

@@ -57,7 +57,10 @@ def decision_on(view: Reading, row: Row) -> Decision:
 
 def review(change: Change, row: Row) -> None:
     """Store the verdict, with an event if it has changed."""
-    decision = decision_on(change, row)
+    # This holds up every writer, so all the jobs are read only to give a new verdict's reasons.
+    decision = decide(load_standing(change, row, jobs.telling(change.sql, row.id)), change.now)
+    if decision.verdict != row.verdict:
+        decision = decision_on(change, row)
     # A pass that is later superseded, or whose waiver lapses, is still the one to compare with.
     passed_at = row.passed_at or (change.now if decision.verdict is Verdict.PASSED else None)
     verdict = {"verdict": decision.verdict, "finished": decision.finished, "passed_at": passed_at}

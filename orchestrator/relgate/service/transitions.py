@@ -1,7 +1,7 @@
 """Every way in which a job's state changes."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from relgate.core.demand import Demand
@@ -32,6 +32,7 @@ def move(
             change.record(f"job {state}", note, candidate=row.candidate, job=row.id)
 
 
+@lru_cache(256)  # most of a candidate's jobs share a few demands
 def demand_columns(demand: Demand) -> dict[str, Any]:
     stored = demand.model_dump(mode="json")
     return {"demand": stored, "demand_key": digest_of(stored)[:16]}

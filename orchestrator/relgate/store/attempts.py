@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from enum import StrEnum
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, insert, or_, select, update
+from sqlalchemy import Connection, Executable, bindparam, func, insert, or_, select, update
 
 from relgate.core.jobs import State
 from relgate.store.rows import Row
@@ -24,6 +25,10 @@ _BRIEF = [column for column in attempts.c if column.name != "report"]
 _BY_ID = select(*_BRIEF, attempts.c.report.is_not(None).label("reported")).where(
     attempts.c.id == bindparam("attempt")
 )
+_ON_HOSTS = select(attempts.c.host, attempts.c.devices, attempts.c.expected_at).where(
+    _HOLDING, attempts.c.host.in_(bindparam("names"))
+)
+_ADD, _LEASE = insert(attempts).inline(), insert(leases)
 _CHANGE = update(attempts).where(attempts.c.id == bindparam("attempt"))
 _RELEASE = update(leases).where(
     leases.c.attempt == bindparam("holder"), leases.c.released_at.is_(None)
@@ -35,10 +40,10 @@ def get(sql: Connection, attempt: str) -> Row | None:
 
 
 def add(sql: Connection, **values: Any) -> None:
-    sql.execute(insert(attempts), values)
+    sql.execute(_ADD, values)
     lease = {"attempt": values["id"], "host": values["host"], "acquired_at": values["assigned_at"]}
     if values["devices"]:
-        sql.execute(insert(leases), [lease | {"device": device} for device in values["devices"]])
+        sql.execute(_LEASE, [lease | {"device": device} for device in values["devices"]])
 
 
 def change(sql: Connection, attempt: str, **values: Any) -> None:
@@ -61,12 +66,16 @@ def of_job(sql: Connection, job: str, with_reports: bool = False) -> Sequence[Ro
 
 def holding(sql: Connection, **equal: str) -> Sequence[Row]:
     """Those that may have a container."""
-    return sql.execute(select(*_BRIEF).filter_by(**equal).where(_HOLDING)).all()
+    return sql.execute(_holding_by(*equal), equal).all()
+
+
+@cache
+def _holding_by(*columns: str) -> Executable:
+    return select(*_BRIEF).filter_by(**{name: bindparam(name) for name in columns}).where(_HOLDING)
 
 
 def holding_on(sql: Connection, names: Collection[str]) -> Sequence[Row]:
-    query = select(attempts.c.host, attempts.c.devices, attempts.c.expected_at)
-    return sql.execute(query.where(_HOLDING, attempts.c.host.in_(names))).all()
+    return sql.execute(_ON_HOSTS, {"names": [*names]}).all()
 
 
 def weight_by_candidate(sql: Connection) -> dict[str, int]:

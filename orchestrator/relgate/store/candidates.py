@@ -3,21 +3,28 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, select, update
 
 from relgate.store.rows import Row
 from relgate.store.tables import candidates, deliveries, parts, plans
 
 _LINE = ("product", "version", "channel", "variant", "platform")
 _SUMMARY = [column for column in candidates.c if column.name != "document"]
+_THIS = candidates.c.id == bindparam("candidate")
+_BY_ID = select(candidates).where(_THIS)
+_REVISION = select(candidates.c.revision).where(_THIS)
+_MARK = update(candidates).where(_THIS).values(revision=candidates.c.revision + 1, review_at=0)
+_PARTS_IN = select(parts.c.candidate, parts.c.name, parts.c.generation).where(
+    parts.c.state.in_(bindparam("states"))
+)
 
 
 def get(sql: Connection, candidate: str) -> Row | None:
-    return sql.execute(select(candidates).where(candidates.c.id == candidate)).first()
+    return sql.execute(_BY_ID, {"candidate": candidate}).first()
 
 
 def revision_of(sql: Connection, candidate: str) -> int | None:
-    revision: int | None = sql.scalar(select(candidates.c.revision).filter_by(id=candidate))
+    revision: int | None = sql.scalar(_REVISION, {"candidate": candidate})
     return revision
 
 
@@ -32,8 +39,7 @@ def change(sql: Connection, candidate: str, **values: Any) -> None:
 
 
 def mark_changed(sql: Connection, ids: Collection[str]) -> None:
-    changed = update(candidates).values(revision=candidates.c.revision + 1, review_at=0)
-    sql.execute(changed.where(candidates.c.id.in_(ids)))
+    sql.execute(_MARK, [{"candidate": candidate} for candidate in ids])
 
 
 def plan_document(sql: Connection, digest: str) -> Any:
@@ -101,8 +107,7 @@ def pinned_part(sql: Connection, candidate: str, name: str) -> Any:
 
 
 def parts_in(sql: Connection, states: Collection[str]) -> Sequence[Row]:
-    query = select(parts.c.candidate, parts.c.name, parts.c.generation)
-    return sql.execute(query.where(parts.c.state.in_(states))).all()
+    return sql.execute(_PARTS_IN, {"states": [*states]}).all()
 
 
 def change_part(sql: Connection, candidate: str, name: str, **values: Any) -> None:

@@ -9,6 +9,7 @@ from relgate.store.tables import attempts, candidates, cases, jobs
 from relgate_worker.protocol.reports import Case, CaseStatus
 
 _BATCH = 5000
+_ADD = insert(cases)
 _OF_JOB = candidates.c.id == jobs.c.candidate
 
 
@@ -18,7 +19,7 @@ def add(sql: Connection, attempt_seq: int, found: Sequence[Case]) -> None:
             {"attempt": attempt_seq, "position": at, "name_hash": hash_of(case.name), **vars(case)}
             for at, case in enumerate(found[start : start + _BATCH], start)
         ]
-        sql.execute(insert(cases), rows)
+        sql.execute(_ADD, rows)
 
 
 def of_attempt(sql: Connection, attempt_seq: int, status: str | None = None) -> Sequence[Row]:

@@ -2,10 +2,10 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -25,7 +25,9 @@ _END_FROZEN_WRITER = f"""
     AND state_change < now() - %s * interval '1 second'
 """
 _LOCK_TIMED_OUT = "55P03"
-_POOL: dict[str, Any] = {"pool_size": 8, "max_overflow": 48, "pool_use_lifo": True}
+_POOL: dict[str, Any] = {"pool_size": 16, "max_overflow": 40, "pool_use_lifo": True}
+
+Answer = TypeVar("Answer")
 
 
 def default_url(data_dir: Path) -> str:
@@ -48,6 +50,11 @@ class Database:
         with self._transaction(begin) as connection:
             yield connection
 
+    def glance(self, ask: Callable[[Connection], Answer]) -> Answer:
+        """For a single query, which needs no transaction around it."""
+        with self._connection() as connection:
+            return _reconnecting(connection, ask)
+
     @contextmanager
     def write(self, patient: bool = False) -> Iterator[Connection]:
         limit_ms = 0 if patient else FROZEN_AFTER_S * 1000
@@ -65,17 +72,16 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
+        with self._connection() as connection:
+            _reconnecting(connection, lambda sql: _begin(sql, begin))
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
         try:
             with self.engine.connect() as connection:
-                try:
-                    _begin(connection, begin)
-                except DBAPIError as error:
-                    if not error.connection_invalidated:
-                        raise
-                    connection.rollback()  # the database was restarted; this reconnects
-                    _begin(connection, begin)
                 yield connection
-                connection.commit()
         except DBAPIError as error:
             is_outage = type(error).__name__ in ("OperationalError", "DatabaseError")
             if not (is_outage or error.connection_invalidated):
@@ -94,6 +100,16 @@ def _begin(connection: Connection, statement: str) -> None:
                 raise
         connection.rollback()
         connection.exec_driver_sql(_END_FROZEN_WRITER, (FROZEN_AFTER_S,))
+
+
+def _reconnecting(connection: Connection, first: Callable[[Connection], Answer]) -> Answer:
+    try:
+        return first(connection)
+    except DBAPIError as error:
+        if not error.connection_invalidated:
+            raise
+        connection.rollback()  # the database was restarted; this reconnects
+        return first(connection)
 
 
 def _engine(text: str) -> Engine:

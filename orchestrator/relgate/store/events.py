@@ -8,10 +8,12 @@ from sqlalchemy import Connection, insert, select
 from relgate.store.rows import Row
 from relgate.store.tables import events
 
+_ADD = insert(events).inline()
+
 
 def add(sql: Connection, rows: Sequence[dict[str, Any]]) -> None:
     if rows:
-        sql.execute(insert(events), rows)
+        sql.execute(_ADD, rows)
 
 
 def newest(

@@ -9,7 +9,6 @@ from relgate.store.rows import Row
 from relgate.store.tables import attempts, hosts, leases
 
 _BY_NAME = select(hosts).where(hosts.c.name == bindparam("host"))
-_SESSION = select(hosts.c.owner, hosts.c.session).where(hosts.c.name == bindparam("host"))
 _CHANGE = update(hosts).where(hosts.c.name == bindparam("host"))
 
 
@@ -28,10 +27,6 @@ _LARGE = _OPEN.where(hosts.c.healthy_gpus >= bindparam("least"))
 
 def get(sql: Connection, name: str) -> Row | None:
     return sql.execute(_BY_NAME, {"host": name}).first()
-
-
-def session_of(sql: Connection, name: str) -> Row | None:
-    return sql.execute(_SESSION, {"host": name}).first()
 
 
 def every(sql: Connection, names: Collection[str] | None = None) -> Sequence[Row]:

@@ -1,9 +1,20 @@
 """Jobs, and the queue that they form."""
 
 from collections.abc import Collection, Sequence
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from sqlalchemy import (
+    Connection,
+    Executable,
+    bindparam,
+    func,
+    insert,
+    select,
+    text,
+    union_all,
+    update,
+)
 
 from relgate.core.jobs import UNFINISHED, State
 from relgate.store.rows import Row, hash_of
@@ -15,11 +26,20 @@ STANDING = (
 )
 _BY_ID = select(jobs).where(jobs.c.id == bindparam("job"))
 _CHANGE = update(jobs).where(jobs.c.id == bindparam("job"))
+_CHANGE_MANY = update(jobs).where(jobs.c.id.in_(bindparam("ids")))
+_BATCH = 500
 _HEAD = (
     select(jobs.c.id, jobs.c.urgency, jobs.c.estimate_s, jobs.c.inputs_key)
     .filter_by(state=bindparam("state"), candidate=bindparam("of"), demand_key=bindparam("key"))
     .order_by(jobs.c.urgency.desc())
     .limit(bindparam("most"))
+)
+_RECORD_RUN = text(
+    "INSERT INTO last_runs (product, variant, channel, key_hash, duration_s, failed) "
+    "SELECT product, variant, channel, :key_hash, :duration_s, :failed "
+    "FROM candidates WHERE id = :candidate ON CONFLICT (product, variant, channel, key_hash) "
+    "DO UPDATE SET failed = excluded.failed, "
+    "duration_s = coalesce(excluded.duration_s, last_runs.duration_s)"
 )
 
 
@@ -31,14 +51,20 @@ def one(sql: Connection, job: str) -> Row:
     return sql.execute(_BY_ID, {"job": job}).one()
 
 
-def add(sql: Connection, rows: Sequence[dict[str, Any]]) -> None:
+def add(sql: Connection, candidate: str, rows: Sequence[dict[str, Any]]) -> None:
     if rows:
-        sql.execute(insert(jobs), rows)
+        own = [
+            row | {"id": f"{candidate}-{row['position']}", "candidate": candidate} for row in rows
+        ]
+        sql.execute(insert(jobs), own)
 
 
-def change(sql: Connection, ids: Collection[str], **values: Any) -> None:
-    if ids:
-        sql.execute(_CHANGE, [{"job": job, **values} for job in ids])
+def change(sql: Connection, ids: Sequence[str], **values: Any) -> None:
+    if len(ids) == 1:
+        sql.execute(_CHANGE, {"job": ids[0], **values})
+        return
+    for start in range(0, len(ids), _BATCH):
+        sql.execute(_CHANGE_MANY, {"ids": ids[start : start + _BATCH], **values})
 
 
 def of_candidate(
@@ -53,6 +79,17 @@ def of_candidate(
     return sql.execute(query if states is None else query.where(jobs.c.state.in_(states))).all()
 
 
+def telling(sql: Connection, candidate: str) -> Sequence[Row]:
+    """A candidate's standing, with one job for all those that are alike and have nothing amiss."""
+    own = jobs.c.candidate == candidate
+    is_plain = jobs.c.state.in_((*UNFINISHED, State.PASSED)) & jobs.c.failed_before.is_(None)
+    samples = select(func.min(jobs.c.id)).where(own, is_plain)
+    samples = samples.group_by(jobs.c.state, jobs.c.required)
+    query = select(*(jobs.c[name] for name in STANDING))
+    both = union_all(query.where(own, ~is_plain), query.where(jobs.c.id.in_(samples)))
+    return sql.execute(both).all()
+
+
 def any_unfinished(sql: Connection, candidate: str, **equal: object) -> bool:
     query = select(jobs.c.id).filter_by(candidate=candidate, **equal)
     return sql.scalar(query.where(jobs.c.state.in_(UNFINISHED)).limit(1)) is not None
@@ -60,12 +97,17 @@ def any_unfinished(sql: Connection, candidate: str, **equal: object) -> bool:
 
 def lines(sql: Connection, state: State = State.QUEUED) -> Sequence[Row]:
     """One row for each candidate and demand that has jobs in this state, oldest candidate first."""
+    return sql.execute(_lines_of(state)).all()
+
+
+@cache
+def _lines_of(state: State) -> Executable:
     line = (jobs.c.candidate, jobs.c.demand_key)
     found = select(*line).filter_by(state=state).distinct().subquery()
     same = (jobs.c.state == state, *(column == found.c[column.name] for column in line))
     demand = select(jobs.c.demand).where(*same).limit(1).scalar_subquery().label("demand")
     query = select(found, demand, candidates.c.priority).order_by(candidates.c.seq)
-    return sql.execute(query.join(candidates, candidates.c.id == found.c.candidate)).all()
+    return query.join(candidates, candidates.c.id == found.c.candidate)
 
 
 def head_of(sql: Connection, line: Row, most: int, state: State = State.QUEUED) -> Sequence[Row]:
@@ -101,24 +143,19 @@ def backlog(sql: Connection) -> Sequence[Row]:
     return sql.execute(query.where(jobs.c.state.in_(UNFINISHED)).group_by(jobs.c.state)).all()
 
 
-def _series(candidate: object) -> dict[str, str]:
-    return {key: getattr(candidate, key) for key in ("product", "variant", "channel")}
-
-
 def last_runs_of(sql: Connection, candidate: object) -> dict[int, Row]:
     """By the hash of a job's key."""
-    rows = sql.execute(select(last_runs).filter_by(**_series(candidate)))
+    series = {key: getattr(candidate, key) for key in ("product", "variant", "channel")}
+    rows = sql.execute(select(last_runs).filter_by(**series))
     return {row.key_hash: row for row in rows}
 
 
-def record_run(
-    sql: Connection, candidate: object, key: str, duration_s: float, failed: bool
-) -> None:
-    where = {**_series(candidate), "key_hash": hash_of(key)}
+def record_run(sql: Connection, job: Row, duration_s: float, failed: bool) -> None:
+    which = {"candidate": job.candidate, "key_hash": hash_of(job.key)}
     # A job that fails early says nothing of how long it takes to pass.
-    values = {"failed": failed} if failed else {"failed": failed, "duration_s": duration_s}
-    if not sql.execute(update(last_runs).filter_by(**where), values).rowcount:
-        sql.execute(insert(last_runs), where | values)
+    sql.execute(
+        _RECORD_RUN, which | {"failed": failed, "duration_s": None if failed else duration_s}
+    )
 
 
 def flaky(sql: Connection, ids: Collection[str]) -> Sequence[Row]:

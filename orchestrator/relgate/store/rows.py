@@ -1,4 +1,7 @@
-"""What every query module shares."""
+"""What every query module shares.
+
+Building a statement costs more than running it, so those that run for each job are built once.
+"""
 
 import hashlib
 from typing import Any, TypeAlias
