@@ -1,0 +1,44 @@
+from relgate_worker.cleanup import remove_tree
+from relgate_worker.protocol.hosts import Health, Refusal
+from relgate_worker.server_client import ServerRefusalError
+from relgate_worker.supervisor import Supervisor
+from tests.support.fleet import eventually
+from tests.support.jobs import job_spec, make_assignment, make_host
+
+
+class ServerOfOneAttempt:
+    def __init__(self, assignment):
+        self._assignment, self._is_reported = assignment, False
+
+    def claim(self, attempt):
+        if self._is_reported:
+            raise ServerRefusalError(409, Refusal.NOT_YOURS, f"{attempt} is already passed")
+        return self._assignment
+
+    def put_log(self, attempt, offset, data):
+        return offset + len(data)
+
+    def report(self, attempt, completion):
+        self._is_reported = True
+
+
+def test_a_worker_killed_while_it_cleans_up_does_not_run_the_job_again(tmp_path, proxy):
+    assignment = make_assignment(job_spec("true"))
+    server, folder = ServerOfOneAttempt(assignment), tmp_path / "host/attempts" / assignment.attempt
+    dying, successor = (make_host(tmp_path, proxy.client()) for _ in range(2))
+    cleaned = []
+
+    def clean_up_partly(attempt):
+        for path in {*folder.iterdir()} - {folder / "assignment.json"}:
+            remove_tree(path, dying.docker)
+        cleaned.append(attempt)
+
+    dying.clean_up = clean_up_partly
+    Supervisor(dying, server, lambda: Health(serial=0)).start(assignment.attempt)
+    eventually(lambda: cleaned)
+    (folder.parent / "notes.txt").write_text("a stray file is no attempt")
+
+    Supervisor(successor, server, lambda: Health(serial=0)).resume()
+
+    eventually(lambda: not folder.exists())
+    assert proxy.count("/start") == 1
