@@ -1,11 +1,14 @@
 """A real Buildbot on loopback, installed under .benchmarks/, that runs a list of containers.
 
-Its workers stay connected and call `docker run`. Its own Docker worker would instead start a
-Buildbot worker inside each container, which is more work and no longer the same container.
+Its workers stay connected, and a build is one `curl` that makes the four Docker API calls.
+That is lighter than `docker run`, and than Buildbot's own Docker worker, which starts a Python
+process inside each container.
 """
 
 import json
+import os
 import secrets
+import shlex
 import shutil
 import subprocess
 import sys
@@ -19,6 +22,7 @@ import httpx
 
 from benchmarks.direct import Config
 from relgate.adapters.embedded_redis import free_port
+from relgate_worker.containers import ATTEMPT_LABEL
 from tests.support.fleet import eventually
 
 VERSION = "4.3.0"
@@ -37,7 +41,7 @@ def buildbot(slots: int) -> Iterator[Callable[[Sequence[Config]], None]]:
         numbers = count(1)
 
         def run(configs: Sequence[Config]) -> None:
-            commands = [_docker_run(config) for config in configs]
+            commands = [_command(config) for config in configs]
             (folder / "master/commands.json").write_text(json.dumps(commands))
             change = {"author": "benchmark", "comments": "release", "branch": "main"}
             web.post("/change_hook/base", data=change).raise_for_status()
@@ -96,24 +100,36 @@ def _with(field: str, web: httpx.Client, path: str, kind: str) -> list[dict[str,
     return []
 
 
-def _docker_run(config: Config) -> list[str]:
-    host, (program, *arguments) = config["HostConfig"], config["Entrypoint"]
-    mounts = [
-        f"type=bind,src={it['Source']},dst={it['Target']},ro={it['ReadOnly']}"
-        for it in host["Mounts"]
+def _command(config: Config) -> list[str]:
+    """Creates, starts, awaits and removes the container, and fails unless it exited with 0."""
+    socket = os.environ.get("DOCKER_HOST", "/var/run/docker.sock").removeprefix("unix://")
+    name = f"relgate-{config['Labels'][ATTEMPT_LABEL]}"
+    calls = [
+        [
+            "POST",
+            f"create?name={name}",
+            "-HContent-Type:application/json",
+            "-d",
+            json.dumps(config),
+        ],
+        ["POST", f"{name}/start"],
+        ["POST", f"{name}/wait"],
+        ["DELETE", name],
     ]
-    options = {
-        "entrypoint": [program],
-        "env": config["Env"],
-        "mount": mounts,
-        "network": [host["NetworkMode"]],
-        "ipc": [host["IpcMode"]],
-        "memory": [host["Memory"]],
-        "memory-swap": [host["MemorySwap"]],
-        "shm-size": [host["ShmSize"]],
-        "pids-limit": [host["PidsLimit"]],
-        "cap-drop": host["CapDrop"],
-        "security-opt": host["SecurityOpt"],
-    }
-    flags = [f"--{name}={value}" for name, values in options.items() for value in values]
-    return ["docker", "run", "--rm", *flags, config["Image"], *arguments]
+    requests = (
+        shlex.join(
+            [
+                "-sS",
+                "--noproxy",
+                "*",
+                "--unix-socket",
+                socket,
+                "-X",
+                verb,
+                f"localhost/containers/{to}",
+                *more,
+            ]
+        )
+        for verb, to, *more in calls
+    )
+    return ["sh", "-c", f"curl {' --next '.join(requests)} | grep '\"StatusCode\":0'"]

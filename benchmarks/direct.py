@@ -21,8 +21,8 @@ from relgate_worker.staging import Stager
 
 Config = dict[str, Any]  # the body of Docker's create request
 
-BARE = "`bash -c` in the same image, with no network, mounts, limits or devices"
-SAME = "relgate's own image, entry script, mounts and limits, laid out before the clock starts"
+BARE = "`bash -c` in the same image, as with `--network none`; no mounts, limits or devices"
+SAME = "relgate's own create request, with its entry script and mounts laid out beforehand"
 
 
 def bare_container(docker: DockerClient, command: str) -> Config:

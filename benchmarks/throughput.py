@@ -56,6 +56,6 @@ def measure(rounds: int) -> list[Row]:
             f"Buildbot {VERSION} running the same containers",
             1,
             Samples(ours, buildbots),
-            notes=[f"{SLOTS} workers that stay connected, SQLite, one `docker run --rm` a build"],
+            notes=[f"{SLOTS} workers that stay connected, SQLite, one `curl` to Docker a build"],
         ),
     ]

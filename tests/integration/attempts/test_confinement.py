@@ -1,5 +1,7 @@
 """What a container may do, and the host's consent to more."""
 
+from pathlib import Path
+
 import pytest
 
 from relgate_worker.attempts.host import Limits
@@ -35,6 +37,26 @@ def test_by_default_a_job_has_limits_no_privilege_and_no_network(start, settings
     assert (seen["NoNewPrivs"], seen["Seccomp"]) == (["1"], ["2"])
     refused = CAP_NET_RAW | CAP_SYS_PTRACE | CAP_SYS_ADMIN | CAP_MKNOD
     assert int(seen["CapBnd"][0], 16) & refused == 0
+
+
+def test_a_job_with_no_network_has_a_loopback_of_its_own_and_can_name_it(start):
+    serve = (
+        "s = socket.create_server(('localhost', 80)); socket.create_connection(('localhost', 80))"
+    )
+    job = start(
+        f'python3 -c "import socket; {serve}"',
+        "echo '127.0.0.1 head-node' >>/etc/hosts; getent hosts head-node",
+        "echo Namespace: $(readlink /proc/self/ns/net)",
+    )
+    assert job.outcome.state == "passed", job.log
+    [namespace] = shown(job)["Namespace"]
+    assert namespace != str(Path("/proc/self/ns/net").readlink())
+
+
+def test_a_plan_may_mount_its_own_hosts_file(start, tmp_path):
+    (hosts := tmp_path / "hosts").write_text("127.0.0.1 head-node\n")
+    mounts = [{"source": str(hosts), "target": "/etc/hosts"}]
+    assert start("getent hosts head-node", container={"mounts": mounts}).outcome.state == "passed"
 
 
 def test_a_job_gets_what_it_asks_for_and_the_host_allows(start, settings_of, tmp_path):

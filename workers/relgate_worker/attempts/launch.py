@@ -33,6 +33,8 @@ from relgate_worker.reports.sanitizer_setup import sanitizer_setup
 _CA_VARIABLES = ("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 # The password of a URL, or its user if that stands alone, as a token does.
 _URL_SECRET = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]+)@")
+_HOSTS_FILE = "/etc/hosts"
+_LOOPBACK_NAMES = "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n"
 _PLAN_FAULTS = re.compile(
     "executable file not found|unable to find (user|group)|unknown capability"
     "|argument list too long|memory limit|duplicate mount point|invalid environment",
@@ -89,6 +91,8 @@ def prepare(
         stdin_open=shell,
         healthcheck=Healthcheck(test=["NONE"]),
         stop_signal="SIGTERM",
+        # Loopback stays. Setting up the network `none` can take half of a container's start.
+        network_disabled=spec.container.network == "none",
         host_config=api.create_host_config(
             mounts=mounts, ulimits=ulimits, **_confinement(host, spec.container), **access.docker
         ),
@@ -136,7 +140,9 @@ def _defaults(assignment: Assignment) -> Setup:
             "GIT_CONFIG_KEY_0": "safe.directory",
             "GIT_CONFIG_VALUE_0": CHECKOUT_DIR,
         }
-    if assignment.spec.container.network != "none":
+    if assignment.spec.container.network == "none":
+        files["hosts"] = _LOOPBACK_NAMES  # Docker writes none where networking is disabled
+    else:
         env |= host_settings.package_env()
         if bundle := host_settings.ca_bundle():
             files["ca.pem"] = bundle.read_text(encoding="utf-8", errors="replace")
@@ -156,7 +162,11 @@ def _entry_arguments(host: Host, shell: bool) -> list[str]:
 
 
 def _mounts(host: Host, folder: AttemptFolder, options: ContainerOptions) -> list[Mount]:
+    needs_hosts = options.network == "none" and all(
+        mount.target != _HOSTS_FILE for mount in options.mounts
+    )
     return [
+        *([Mount(_HOSTS_FILE, str(folder.job / "hosts"), "bind")] if needs_hosts else []),
         Mount(PAYLOAD_DIR, str(host.payload_dir), "bind", read_only=True),
         Mount(JOB_DIR, str(folder.job), "bind", read_only=True),
         Mount(STATE_DIR, str(folder.state), "bind"),
