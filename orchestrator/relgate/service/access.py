@@ -52,7 +52,15 @@ class Principal:
 
 ADMIN = Principal("admin", Role.ADMIN)
 ANONYMOUS = Principal("anonymous", Role.READER)
-_RESERVED = (ADMIN.name, ANONYMOUS.name, "webhook", "scheduler", "inventory", "relgate")
+_RESERVED = (
+    ADMIN.name,
+    ANONYMOUS.name,
+    "webhook",
+    "scheduler",
+    "inventory",
+    "publisher",
+    "relgate",
+)
 
 
 def new_secret() -> str:
