@@ -25,7 +25,7 @@ class Run:
 def measure(rounds: int) -> list[Row]:
     many, few = (len(MODELS) * scaled(hosts // len(MODELS)) for hosts in (500, 50))
     runs: dict[int, list[Run]] = {many: [], few: []}
-    with Postgres() as postgres:
+    with Postgres(fsync=True) as postgres:
 
         def cost_with(hosts: int) -> float:
             runs[hosts].append(schedule(postgres.new_database(), hosts))

@@ -13,7 +13,9 @@ from relgate.adapters.embedded_redis import free_port
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, fsync=False):
+        """Tests crash PostgreSQL, and never the machine under it, so they need no fsync."""
+        self._settings = f"-c max_connections=200 -c fsync={fsync}"
         installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
         program = installed[-1] if installed else shutil.which("pg_ctl")
         assert program, "PostgreSQL is not installed; `make test` installs it"
@@ -34,8 +36,7 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        # -F, no fsync: tests crash PostgreSQL, and never the machine under it.
-        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -F -c max_connections=200"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} {self._settings}"
         self._run("pg_ctl", "start", "--wait", "--log", self._folder / "log", "-o", options)
 
     def stop(self):
