@@ -92,6 +92,9 @@ def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> Non
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     with open(folder / name, "xb", opener=_private) as copy:
         shutil.copyfileobj(content, copy)
+        if len(name.parts) <= 2:  # the keys; to wait for each log as well would take hours
+            copy.flush()
+            os.fsync(copy.fileno())
 
 
 def _private(path: str, flags: int) -> int:

@@ -96,7 +96,6 @@ def restore(
                 with snapshots.loading(snapshot, target):
                     for path in Path(scratch).glob(f"{_FILES}/*"):
                         path.rename(data / path.name)
-                    os.sync()
     return restored
 
 

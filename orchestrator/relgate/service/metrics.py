@@ -4,6 +4,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from prometheus_client import generate_latest
 from prometheus_client.core import (
@@ -18,6 +19,8 @@ from relgate.service.context import Reading
 from relgate.service.host_details import list_hosts
 from relgate.store import hosts, jobs, statuses, tallies
 from relgate.store.tallies import BOUNDS_S, Measure
+
+Series = TypeVar("Series", bound=tuple[str, ...])
 
 _GPU_STATES = ("free", "busy", "probing", "benched", "unavailable")
 _HOST_STATES = ("ready", "drained", "benched", "silent", "stopped", "refused")
@@ -89,7 +92,7 @@ def _gauge(name: str, meaning: str, value: float) -> Metric:
 
 
 def _gauges(
-    name: str, meaning: str, labels: Sequence[str], values: Mapping[tuple[str, ...], float]
+    name: str, meaning: str, labels: Sequence[str], values: Mapping[Series, float]
 ) -> Metric:
     family = GaugeMetricFamily(f"relgate_{name}", meaning, labels=labels)
     for series, value in values.items():

@@ -13,6 +13,7 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from docker import APIClient
 from docker.errors import APIError
 
 from relgate_worker.deadline import Deadline, StoppedError
@@ -113,6 +114,28 @@ def test_callers_at_once_share_one_build_that_keeps_no_password(docker_client, r
         f"grep -rlF -e {PASSWORD} -e {PROXY_PASSWORD} /etc /root /run /tmp /var || true"
     )
     assert output_in(image, script) == "install ok installed\n"
+
+
+def test_a_setup_script_gets_the_hosts_pip_index_and_a_slow_commit_gets_time(
+    docker_client, recipe, output_in, monkeypatch
+):
+    monkeypatch.setenv("PIP_INDEX_URL", f"https://ci:{PASSWORD}@index.example.com/simple")
+    setup = b'source ./pip-env; echo "${PIP_INDEX_URL#*@}" >/index'
+    limits_s, commit = [], APIClient.commit
+
+    def noting_its_limit(api, *arguments, **options):
+        limits_s.append(api.timeout)
+        return commit(api, *arguments, **options)
+
+    monkeypatch.setattr(APIClient, "commit", noting_its_limit)
+
+    wanted = replace(recipe, files=recipe.files | {"setup.sh": setup})
+    image_id = ensure_built(docker_client, wanted, print, Deadline())
+
+    assert (
+        output_in(image_id, "cat /index; echo ${PIP_INDEX_URL:-}") == "index.example.com/simple\n\n"
+    )
+    assert limits_s[0] > 10 * docker_client.api.timeout
 
 
 def test_a_changed_recipe_is_built_again_and_a_failure_keeps_the_last_image(docker_client, recipe):

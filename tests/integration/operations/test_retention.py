@@ -1,3 +1,5 @@
+import time
+
 from relgate.service.retention import remove_old_files, start_retention
 from tests.support.fleet import eventually
 from tests.support.operations import FAILS, gated, started
@@ -86,3 +88,18 @@ def test_nothing_is_removed_while_a_backup_is_made(open_house):
     stopping = start_retention(house.services, DAY)
     eventually(lambda: not house.services.files.candidates())
     stopping.set()
+
+
+def test_serve_removes_what_is_older_than_its_flag_and_the_commands_say_so(open_house, fleet):
+    house = open_house(".")  # the fleet's folder
+    house.now = time.time() - 31 * DAY
+    _, old = gated(house, "1.0")
+    house.tick(2 * DAY)
+    recent, _ = gated(house, "1.1")
+
+    fleet.serve("--keep-logs", "30d")
+
+    eventually(lambda: house.services.files.candidates() == [recent])
+    assert "were removed at" in fleet.cli("logs", old).stdout
+    files = fleet.cli("files", old)
+    assert (files.returncode, "were removed at" in files.stderr) == (2, True)

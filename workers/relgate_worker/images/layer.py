@@ -5,6 +5,7 @@ a password that does not end up in a layer or in the image's history.
 """
 
 import contextlib
+import copy
 import io
 import shlex
 import tarfile
@@ -20,6 +21,7 @@ from relgate_worker.images.recipe import Recipe
 
 _BUILD_DIR = "/relgate-build"
 _POLL_S = 0.2
+_COMMIT_TIMEOUT_S = 1800  # Docker answers only when it has compared and copied every file
 _IMAGE_CONFIG = [
     'CMD ["bash"]',
     "ENV LANG=C.UTF-8",
@@ -51,7 +53,9 @@ def make_layer(
                 f"check this host's Debian mirror and proxy (or set {MIRROR_VARIABLE}), "
                 "then run `relgate images build`",
             )
-        return str(docker.api.commit(container_name, changes=_IMAGE_CONFIG)["Id"])
+        patient = copy.copy(docker.api)  # other threads share the client, and keep its timeout
+        patient.timeout = _COMMIT_TIMEOUT_S
+        return str(patient.commit(container_name, changes=_IMAGE_CONFIG)["Id"])
     finally:
         _remove(docker, container_name)
 
