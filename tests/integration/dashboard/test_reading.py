@@ -1,3 +1,4 @@
+import html
 import re
 
 import pytest
@@ -191,6 +192,41 @@ def test_candidates_are_paged_and_a_version_on_two_channels_offers_both(client, 
     assert newest == [nightly, *ids[:0:-1]]
     assert listed(older) == ([ids[0]], [])
     assert listed("/releases/demo/0") == ([nightly, ids[0]], [])
+
+
+def test_every_link_opens_whatever_became_of_the_jobs(client, lab):
+    lab.plan("""
+        product: demo
+        targets: {gfx942: {}, gfx90a: {}, gfx906: {untested: no hardware}}
+        deadlines: {queue: 1m}
+        suites:
+          sanity: {kind: gpu-test, commands: [run]}
+          blas: {kind: gpu-test, commands: [run], needs: [sanity], required: false}
+          windows: {external: true}
+          jax: {external: true}
+    """)
+    candidate = lab.submit()
+    lab.work(lambda spec: report(failed=["s.t"]) if spec["suite"] == "blas" else None)
+    lab.tick(30)
+    lab.tick(90)
+    lab.post(f"/v1/candidates/{candidate}/results", suite="windows", result="passed")
+    lab.post(f"/v1/candidates/{candidate}/quarantines", test="s.t", reason="flaky")
+    assert {*lab.states(candidate).values()} == {
+        "passed",
+        "failed",
+        "errored",
+        "not-run",
+        "waiting",
+    }
+    client.post("/sign-in", data={"token": ADMIN_TOKEN})
+
+    links = ["/"]
+    for link in links:
+        answer = client.get(link)
+        assert answer.status_code == 200, link
+        found = map(html.unescape, re.findall(r'(?:href|src)="(/[^"#]*)', answer.text))
+        links += sorted({*found} - {*links})
+    assert {f"/jobs/{job['id']}" for job in lab.gate(candidate)["jobs"]} < {*links}
 
 
 def test_the_pages_are_not_part_of_the_api(house):
