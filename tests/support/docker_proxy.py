@@ -8,9 +8,9 @@ import socket
 import tempfile
 import threading
 from pathlib import Path
+from unittest import mock
 
-import docker
-
+from relgate_worker.containers import connect_docker
 from tests.support.tcp_proxy import close
 
 _REQUEST_LINE = re.compile(rb"(GET|POST|PUT|DELETE|HEAD) (?:/v[\d.]+)?(\S+) HTTP/1\.1\r\n")
@@ -24,6 +24,7 @@ class DockerProxy:
 
     def __init__(self):
         self.requests = []
+        self.connections = 0
         self.is_down = False
         self._folder = tempfile.TemporaryDirectory(prefix="proxy-")  # a socket's path is short
         path = Path(self._folder.name, "docker.sock")
@@ -47,7 +48,8 @@ class DockerProxy:
         self._folder.cleanup()
 
     def client(self):
-        return docker.DockerClient(base_url=self.url, version="auto")
+        with mock.patch.dict(os.environ, DOCKER_HOST=self.url):
+            return connect_docker()
 
     def cut(self):
         """Drops every open connection."""
@@ -82,6 +84,7 @@ class DockerProxy:
         with contextlib.suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
+                self.connections += 1
                 threading.Thread(target=self._serve, args=[client], daemon=True).start()
 
     def _serve(self, client):

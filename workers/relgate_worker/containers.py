@@ -12,6 +12,7 @@ import requests
 import structlog
 import urllib3
 from docker.errors import APIError, DockerException, NotFound
+from docker.transport import UnixHTTPAdapter
 
 from relgate_worker.errors import ProblemError
 from relgate_worker.protocol.message import Blame
@@ -24,14 +25,22 @@ ATTEMPT_LABEL = "relgate.attempt"
 NO_ANSWER = (requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
 
 _STOP_GRACE_S = 5
+_CONNECTIONS = 64
 _T = TypeVar("_T")
 
 log = structlog.get_logger()
 
 
+class _OnePool(UnixHTTPAdapter):
+    """docker-py keeps a pool for each URL, so every call about a new container would connect."""
+
+    def get_connection(self, url: str | bytes, proxies: Mapping[str, str] | None = None) -> Any:
+        return super().get_connection("http+docker://localhost")
+
+
 def connect_docker() -> docker.DockerClient:
     try:
-        client = docker.from_env(version="auto", max_pool_size=64)
+        client = docker.from_env(version="auto", max_pool_size=_CONNECTIONS)
     except DockerException as error:
         where = os.environ.get("DOCKER_HOST") or "/var/run/docker.sock"
         advice = (
@@ -42,6 +51,9 @@ def connect_docker() -> docker.DockerClient:
         message = f"Docker does not answer at {where}; {advice}"
         raise ProblemError(Blame.HOST, "no-docker", message) from None
     client.api.trust_env = False  # or every call searches the environment for a proxy
+    if isinstance(usual := client.api.adapters.get("http+docker://"), UnixHTTPAdapter):
+        usual.close()
+        client.api.mount("http+docker://", _OnePool(usual.socket_path, max_pool_size=_CONNECTIONS))
     return client
 
 
