@@ -105,16 +105,22 @@ class Client:
                 time.sleep(1)
 
     def poll(self, path: str, **params: Any) -> Iterator[Json]:
-        """The document as it is now, again and again: often at first, then every two seconds."""
+        """The document as it is now, again and again: often at first, then every two seconds.
+
+        Less often if it is slow to make, since the server takes that time from its workers.
+        """
         started_at = time.monotonic()
         answer = self.send("GET", path, params)
         document = json_of(answer)
+        took_s = 0.0
         while True:
             yield document
-            time.sleep(min(2, 0.1 + (time.monotonic() - started_at) / 100))
+            time.sleep(min(2, 0.1 + (time.monotonic() - started_at) / 100 + 10 * took_s))
             known = {"If-None-Match": answer.headers.get("ETag", "")}
+            asked_at = time.monotonic()
             if (newer := self.send_patiently(path, params, headers=known)).is_success:
                 answer, document = newer, json_of(newer)
+            took_s = time.monotonic() - asked_at
 
     def refusal(self, answer: "httpx.Response") -> RefusedError:
         is_passing = answer.status_code in (429, 502, 503, 504)
