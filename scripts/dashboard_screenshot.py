@@ -174,8 +174,8 @@ def main():
                 threading.Event().wait()
             return
         with chromium() as browser:
-            viewport = {"width": 1280, "height": 960}
-            context = browser.new_context(viewport=viewport, device_scale_factor=1.5)
+            viewport = {"width": 1280, "height": 968}
+            context = browser.new_context(viewport=viewport)
             sign_in(context, address, token)
             page = context.new_page()
             page.goto(page_address)
