@@ -15,7 +15,6 @@ from benchmarks.served import served
 from relgate.core.documents import digest_of
 from relgate.store.tables import metadata
 from tests.support.fleet import eventually
-from tests.support.gatehouse import ok
 
 _CACHE = Path(__file__).parents[1] / ".benchmarks" / "past"
 
@@ -53,11 +52,12 @@ def databases(jobs: int, past: int) -> tuple[Path, Path]:
 
 
 def _run_one(file: Path, jobs: int) -> None:
-    with served(f"sqlite:///{file}", jobs) as server, Crowd(server, 50).running() as crowd:
-        server.submit("0")
-        crowd.wait_until(lambda: crowd.reports >= jobs)
-        eventually(lambda: ok(server.http.get("/v1/candidates"))["candidates"][0]["finished"])
+    reviewed = "SELECT id FROM candidates WHERE finished AND review_at IS NULL"
     with closing(sqlite3.connect(file, isolation_level=None)) as sql:
+        with served(f"sqlite:///{file}", jobs) as server, Crowd(server, 50).running() as crowd:
+            server.submit("0")
+            crowd.wait_until(lambda: crowd.reports >= jobs)
+            eventually(lambda: sql.execute(reviewed).fetchall())
         sql.executescript("DELETE FROM hosts; PRAGMA wal_checkpoint(TRUNCATE)")
 
 

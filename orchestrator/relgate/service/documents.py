@@ -187,4 +187,4 @@ class Problem(BaseModel):
 
 
 def fields_of(row: Any) -> dict[str, Any]:
-    return dict(zip(row._fields, row, strict=True))
+    return dict(row._mapping)

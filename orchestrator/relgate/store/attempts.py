@@ -1,11 +1,12 @@
 """Attempts, and the leases that they hold."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from enum import StrEnum
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Executable, bindparam, func, insert, or_, select, update
+from sqlalchemy import Connection, Executable, bindparam, insert, or_, select, update
 
 from relgate.core.jobs import State
 from relgate.store.rows import Row
@@ -28,6 +29,7 @@ _BY_ID = select(*_BRIEF, attempts.c.report.is_not(None).label("reported")).where
 _ON_HOSTS = select(attempts.c.host, attempts.c.devices, attempts.c.expected_at).where(
     _HOLDING, attempts.c.host.in_(bindparam("names"))
 )
+_WEIGHTS = select(attempts.c.candidate, attempts.c.weight).where(_HOLDING)
 _ADD, _LEASE = insert(attempts).inline(), insert(leases)
 _CHANGE = update(attempts).where(attempts.c.id == bindparam("attempt"))
 _RELEASE = update(leases).where(
@@ -79,9 +81,11 @@ def holding_on(sql: Connection, names: Collection[str]) -> Sequence[Row]:
 
 
 def weight_by_candidate(sql: Connection) -> dict[str, int]:
-    query = select(attempts.c.candidate, func.sum(attempts.c.weight)).where(_HOLDING)
-    rows = sql.execute(query.group_by(attempts.c.candidate))
-    return {candidate: int(weight) for candidate, weight in rows}
+    # Asked to group by candidate, SQLite would walk that index through the whole history.
+    weights: Counter[str] = Counter()
+    for candidate, weight in sql.execute(_WEIGHTS):
+        weights[candidate] += weight
+    return weights
 
 
 def unclaimed(sql: Connection, sent_before: float) -> Sequence[Row]:
