@@ -22,7 +22,7 @@ from relgate.service.context import Settings
 from relgate_worker.cleanup import remove_tree
 from relgate_worker.logs import configure_logging
 
-_NO_HOST_AFTER_S = 2  # no other host is going to join
+_LONGEST_WAIT_S = 2  # nobody is going to add a host, attach a part or post a result
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -84,7 +84,7 @@ def local_fleet(
         allow_simulated=True,
         admin_token=token,
         requests_per_s=0,
-        queue_deadline_s=_NO_HOST_AFTER_S,
+        longest_wait_s=_LONGEST_WAIT_S,
     )
     with serving(settings, "127.0.0.1:0") as server:
         reach = {"RELGATE_URL": server.url, "RELGATE_TOKEN": token}

@@ -1,8 +1,9 @@
 """A release candidate, as a pipeline describes it."""
 
+import re
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from relgate.core.documents import BadKeyError, Name, Names, Written, matching, plain_key
 
@@ -28,6 +29,10 @@ Version = Annotated[
 Line = Annotated[str, matching(r"[^\x00-\x1f\x7f\ud800-\udfff]{0,2048}", "one line of text")]
 Location = Annotated[str, matching(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,2048}", "a folder or a URL")]
 Image = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9._/:@-]{0,511}", "an image reference")]
+
+
+def _paths(written: Any) -> Any:
+    return re.split(r"[\s,;]+", written.strip()) if isinstance(written, str) else written
 
 
 class Source(Written):
@@ -65,7 +70,7 @@ class Candidate(Written):
     source: Source | None = None
     images: dict[Name, Image] = {}
     parts: dict[Name, PartSource] = Field({}, max_length=64)  # artifacts, wheels and the like too
-    changed_files: tuple[Line, ...] | None = None
+    changed_files: Annotated[tuple[Line, ...], BeforeValidator(_paths)] | None = None
     inputs: dict[Name, Line] = {}  # any other key; the plan says which it takes
 
     @classmethod

@@ -48,7 +48,7 @@ def variants_of(plan: Plan, also: str) -> list[str]:
 
 def coverage(plan: Plan, builds: Mapping[str, Candidate]) -> Coverage:
     """`builds` has a candidate for each variant."""
-    cells = [cell for build in builds.values() for cell in _cells(plan, build)]
+    cells = [cell for build in builds.values() for cell in cells_of(plan, build)]
     kinds = {cell.kind for cell in cells}
     cells += (
         Cover(
@@ -66,7 +66,7 @@ def coverage(plan: Plan, builds: Mapping[str, Candidate]) -> Coverage:
     return Coverage(variants=list(builds), cells=cells)
 
 
-def _cells(plan: Plan, build: Candidate) -> Iterator[Cover]:
+def cells_of(plan: Plan, build: Candidate) -> Iterator[Cover]:
     whole = build.model_copy(update={"targets": tuple(plan.targets)})
     for suite in plan.suites:
         for situation in situations(Situation(plan, whole, suite)):

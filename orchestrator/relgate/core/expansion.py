@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -79,13 +80,18 @@ def why_skipped(situation: Situation) -> Skipped | None:
     absent = [name for name in settings.uses if name.lower() not in candidate.parts]
     if absent and settings.if_present:
         return skipped(f"the candidate has no {' or '.join(absent)} part")
-    changed = candidate.changed_files
-    if changed is not None and settings.changed_paths:
-        touched = any(
-            path.removeprefix("./").startswith(settings.changed_paths) for path in changed
-        )
-        return None if touched else skipped("no file that it depends on has changed")
+    if not _may_be_affected(settings.changed_paths, candidate.changed_files or ()):
+        return skipped("no file that it depends on has changed")
     return None
+
+
+def _may_be_affected(watched: Sequence[str], changed: Sequence[str]) -> bool:
+    """In doubt, yes: such as with no list, or a path that is not relative to the repository."""
+    paths = [path.replace("\\", "/").strip('"').removeprefix("./") for path in changed if path]
+    if not (watched and paths) or any(re.match(r"/|\.\./|\w:", path) for path in paths):
+        return True
+    prefixes = [re.split(r"[*?\[]", it.removeprefix("./").lstrip("/"))[0] for it in watched]
+    return any(path.startswith((*prefixes,)) for path in paths)
 
 
 def _by_condition(written: Suite, situation: Situation) -> tuple[str, bool] | None:

@@ -1,14 +1,15 @@
 """May this candidate ship? The gate walks the requirements, so whatever is absent blocks."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from relgate.core.candidate import Candidate
 from relgate.core.jobs import FAULTY, UNFINISHED, State
-from relgate.core.outcome import Outcome
+from relgate.core.outcome import TEST_FAILED, Outcome, fault
 from relgate.core.units import count, some, timestamp
 from relgate.core.waivers import NO_HOST, Waiver, covering, near_misses, place_of
+from relgate_worker.protocol.message import Blame
 
 
 class Verdict(StrEnum):
@@ -34,6 +35,14 @@ class JobStanding:
     outcome: Outcome = field(default_factory=Outcome)
     note: str = ""  # why it waits, was not run or was cancelled
     failed_before: tuple[str, ...] = ()  # the tests, or else the reasons, of failed attempts
+
+    @property
+    def flaky(self) -> list[str]:
+        """What failed in an earlier attempt, and not in the one that counts."""
+        if not self.failed_before or self.state not in (State.PASSED, State.FAILED):
+            return []
+        still = set(self.outcome.culprits)
+        return [name for name in self.failed_before if name not in still]
 
 
 @dataclass(frozen=True)
@@ -112,16 +121,29 @@ def decide(standing: Standing, now: float) -> Decision:
 def rule_on(job: JobStanding, standing: Standing, now: float) -> Ruling:
     if job.state in UNFINISHED:
         return Ruling(job, Verdict.PENDING)
-    if job.state is State.PASSED:
-        if not job.failed_before:
-            return Ruling(job, Verdict.PASSED)
-        remark = f"{job.name} is flaky: {some([*job.failed_before])} failed, then passed on a retry"
-        if standing.pass_after_retry:
-            return Ruling(job, Verdict.PASSED, remark=remark)
-        policy = f"which the {standing.candidate.channel} channel does not accept"
-        return Ruling(job, Verdict.BLOCKED, remark=f"{remark}, {policy}")
-    if job.state not in FAULTY:
+    if job.state not in (State.PASSED, *FAULTY):
         return Ruling(job, Verdict.BLOCKED, remark=f"{job.name} {job.state}: {job.note}")
+    ruling = _on_faults(job, standing, now) if job.state in FAULTY else Ruling(job, Verdict.PASSED)
+    is_flaky = ruling.verdict is Verdict.PASSED and job.flaky
+    return _on_flakiness(ruling, standing, now) if is_flaky else ruling
+
+
+def _on_flakiness(ruling: Ruling, standing: Standing, now: float) -> Ruling:
+    job = ruling.job
+    told = f"{job.name} is flaky: {some(job.flaky)} failed, then passed on a retry"
+    remark = "; ".join(filter(None, (ruling.remark, told)))
+    if standing.pass_after_retry:
+        return replace(ruling, remark=remark)
+    place = place_of(standing.candidate, job.key, job.suite, job.target)
+    failures = [fault(Blame.CANDIDATE, TEST_FAILED, "", name) for name in job.flaky]
+    if waivers := covering(failures, standing.id, place, standing.waivers, now):
+        remark += f" [{'; '.join(map(_excuse, waivers))}]"
+        return Ruling(job, Verdict.PASSED, [*ruling.waivers, *waivers], remark)
+    policy = f"which the {standing.candidate.channel} channel does not accept"
+    return Ruling(job, Verdict.BLOCKED, remark=f"{remark}, {policy}")
+
+
+def _on_faults(job: JobStanding, standing: Standing, now: float) -> Ruling:
     place = place_of(standing.candidate, job.key, job.suite, job.target)
     question = (job.outcome.problems, standing.id, place, standing.waivers, now)
     remark = f"{job.name} {job.state} ({job.outcome.reason}): {job.outcome.message}"

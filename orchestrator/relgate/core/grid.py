@@ -16,7 +16,8 @@ _WORST_FIRST = (
 
 def standing_of(job: JobFields) -> str:
     """Its state, unless that alone would mislead."""
-    return "waived" if job["waived"] else "flaky" if job["flaky"] else str(job["state"])
+    is_flaky = job["state"] == "passed" and job["flaky"]
+    return "waived" if job["waived"] else "flaky" if is_flaky else str(job["state"])
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from relgate_worker.protocol.message import Blame, Problem
 from relgate_worker.protocol.reports import Case, CaseStatus, Report, Results
 
 TEST_FAILED = "test-failed"
+CUT_SHORT = "cut-short"
 MAX_FAULTS = 2000
 _MAX_MESSAGE = 1000
 _TESTS_FAILED_EXITS = (0, 1, 8)  # 1 from pytest and googletest, 8 from ctest
@@ -69,13 +70,19 @@ class Outcome:
     def failed_tests(self) -> list[str]:
         return [it.subject for it in self.problems if it.reason == TEST_FAILED]
 
+    @property
+    def culprits(self) -> list[str]:
+        """The failed tests by name, and the candidate's other faults by reason."""
+        own = (it for it in self.problems if it.blame is Blame.CANDIDATE and it.reason != CUT_SHORT)
+        return [*dict.fromkeys(it.subject if it.reason == TEST_FAILED else it.reason for it in own)]
+
 
 def judge(spec: JobSpec, report: Report) -> Outcome:
     """Evidence against the candidate comes before the host's faults, so no retry erases it."""
     failures = list(_failed_tests(report))
     by_host_first = sorted(report.problems, key=lambda problem: problem.blame is not Blame.HOST)
     checks = [
-        *(fault(it.blame, it.reason, it.message) for it in by_host_first),
+        *map(_of_problem, by_host_first),
         *_findings(report),
         *_tests_not_run(report),
     ]
@@ -101,6 +108,12 @@ def _cases(report: Report, status: CaseStatus) -> list[Case]:
 
 def _first_line(text: str) -> str:
     return text.strip().partition("\n")[0][:200]
+
+
+def _of_problem(problem: Problem) -> Fault:
+    # A host's words name the host and the attempt, so they would differ on every retry.
+    subject = "" if problem.blame is Blame.HOST else problem.message[:_MAX_MESSAGE]
+    return fault(problem.blame, problem.reason, problem.message, subject)
 
 
 def _sanitizer_reports(report: Report) -> Iterator[Fault]:
@@ -134,13 +147,14 @@ def _ending(spec: JobSpec, report: Report, tests_failed: bool, explained: bool) 
         yield fault(Blame.HOST, "stopped", "the job was stopped before it finished")
     elif report.timed_out:
         limit = format_duration(spec.timeout_s)
-        yield fault(Blame.CANDIDATE, "timeout", f"{command} timed out after {limit}")
+        yield fault(Blame.CANDIDATE, "timeout", f"{command} timed out after {limit}", command)
     elif report.out_of_memory:
         advice = "`container.memory` sets the limit"
-        yield fault(Blame.CANDIDATE, "out-of-memory", f"{command} ran out of memory; {advice}")
+        message = f"{command} ran out of memory; {advice}"
+        yield fault(Blame.CANDIDATE, "out-of-memory", message, command)
     elif report.signal:
         message = f"{command} was killed by {report.signal}"
-        yield fault(Blame.CANDIDATE, "signal", message, report.signal)
+        yield fault(Blame.CANDIDATE, "signal", message, f"{command} {report.signal}")
     elif report.exit_code is None:
         if not explained:
             yield fault(Blame.HOST, "no-exit-code", "the job ended and its exit code is not known")
@@ -150,11 +164,15 @@ def _ending(spec: JobSpec, report: Report, tests_failed: bool, explained: bool) 
 
 def _exit_code(command: str, report: Report, tests_failed: bool) -> Iterator[Fault]:
     message = f"{command} exited with code {report.exit_code}"
-    if not tests_failed or report.exit_code not in _TESTS_FAILED_EXITS:
-        yield fault(Blame.CANDIDATE, "exit-code", message)
-    elif report.failed_command is None or report.failed_command.cut_short:
+    failed, subject = report.failed_command, f"{command} {report.exit_code}"
+    ran_the_tests = tests_failed and not (failed and failed.after_reports)
+    if not ran_the_tests or report.exit_code not in _TESTS_FAILED_EXITS:
+        yield fault(Blame.CANDIDATE, "exit-code", message, subject)
+    elif failed is None or failed.cut_short:
         # Waiving the failed test must not also waive the commands that never ran.
-        yield fault(Blame.CANDIDATE, "cut-short", f"{message}, so later commands did not run")
+        yield fault(
+            Blame.CANDIDATE, CUT_SHORT, f"{message}, so later commands did not run", subject
+        )
 
 
 def _test_report(spec: JobSpec, results: Results) -> Iterator[Fault]:

@@ -147,7 +147,8 @@ def _suites(plan: Plan) -> Faults:
             yield path, f"`kind` is required; choose from {', '.join(Kind)}"
         if find_name(name, suite.needs):
             yield (*path, "needs"), f"a cycle: {name} needs itself"
-        shared = [(path, layer) for layer in _inherited_overrides(plan, name)]
+        inherited = _inherited_overrides(plan, name)
+        shared = [(path, layer) for layer in inherited]
         for at, layer in (*_layers_of(path, suite), *shared):
             settings = base.overlaid(layer)
             if not settings.external:
@@ -155,6 +156,18 @@ def _suites(plan: Plan) -> Faults:
             yield from _references(plan, at, settings)
         for at, layer in _layers_of(path, suite):
             yield from _keys_fit_the_kind(at, layer, layer.kind or base.kind)
+        if not any(
+            base.overlaid(it).runs_per_target for it in (suite, *suite.overrides, *inherited)
+        ):
+            yield from _no_override_by_target(path, suite, base.kind)
+
+
+def _no_override_by_target(path: KeyPath, suite: Suite, kind: Kind | None) -> Faults:
+    harmless = {"when", "expect"} if kind is Kind.ARTIFACT_STRUCTURE else {"when"}
+    for position, override in enumerate(suite.overrides):
+        if override.when.target and override.model_fields_set - harmless:
+            at = (*path, "overrides", position, "when")
+            yield at, "the suite runs once, so this would never hold; add `per_target: true`"
 
 
 def _keys_fit_the_kind(path: KeyPath, layer: Settings, kind: Kind | None) -> Faults:

@@ -1,13 +1,15 @@
 """May this version ship? Only when every build that the plan requires has passed."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from relgate.core.candidate import Candidate
+from relgate.core.coverage import cells_of
 from relgate.core.documents import find_name
 from relgate.core.gate import Verdict
 from relgate.core.plan import Plan
+from relgate.core.units import some
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,8 @@ class Member:
     id: str
     candidate: Candidate
     verdict: Verdict
+    answers_for: Set[tuple[str, str | None]]  # each suite and target that it required, or passed
+    untested: Mapping[str, str]
 
     @property
     def build(self) -> tuple[str, str]:
@@ -67,6 +71,25 @@ def _member_findings(plan: Plan, member: Member) -> Iterator[tuple[Verdict, str]
     if absent := [name for name in wanted if name not in member.candidate.targets]:
         advice = "submit it with all its targets"
         yield Verdict.BLOCKED, f"{member.id} leaves out {', '.join(absent)}; {advice}"
+    elif gaps := _gaps(plan, member):
+        advice = "submit it again" + ", without `changed_files`" * bool(
+            member.candidate.changed_files
+        )
+        yield Verdict.BLOCKED, f"the plan requires {some(gaps)}, and {member.id} did not; {advice}"
+    for target, why in member.untested.items():
+        yield Verdict.PASSED, f"{target} is untested in {member.id}: {why}"
+
+
+def _gaps(plan: Plan, member: Member) -> list[str]:
+    """Left by an earlier plan, or by `changed_files`."""
+    build = member.candidate.model_copy(update={"changed_files": None})
+    if build.channel not in plan.all_channels or build.variant not in plan.all_variants:
+        return ["another channel or variant"]
+    return [
+        f"{cell.suite} {cell.target or ''}".strip()
+        for cell in cells_of(plan, build)
+        if cell.required and (cell.suite, cell.target) not in member.answers_for
+    ]
 
 
 def _origin_findings(members: Sequence[Member]) -> Iterator[tuple[Verdict, str]]:

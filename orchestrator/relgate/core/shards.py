@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
+from relgate.core.documents import digest_of
 from relgate.core.outcome import Fault, fault
 from relgate.core.units import some
 from relgate_worker.protocol.message import Blame
@@ -17,20 +18,21 @@ SHARD_MISMATCH = "shard-mismatch"
 class ShardResult:
     listed: Collection[str]
     reported: Collection[str]
+    is_whole: bool = True  # False: it broke off, which blocks by itself and explains any gap
 
 
 def audit(suite: str, shards: Sequence[ShardResult]) -> Fault | None:
-    if not all(shard.listed for shard in shards):
+    if not all(shard.listed for shard in shards if shard.is_whole):
         return fault(Blame.PLAN, SHARD_MISMATCH, f"`list_tests` of {suite} listed no test")
     # Two programs of one suite may each have a test of the same name.
     listed = reduce(or_, (Counter(shard.listed) for shard in shards))
     runs = Counter(name for shard in shards for name in shard.reported)
     wrong = {
-        "missing": sorted(listed - runs),
+        "missing": sorted(listed - runs) if all(shard.is_whole for shard in shards) else [],
         "repeated": sorted(name for name, times in runs.items() if times > max(1, listed[name])),
     }
     if not any(wrong.values()):
         return None
     details = "; ".join(f"{what}: {some(names)}" for what, names in wrong.items() if names)
     message = f"the shards of {suite} did not run each listed test once ({details})"
-    return fault(Blame.PLAN, SHARD_MISMATCH, message)
+    return fault(Blame.PLAN, SHARD_MISMATCH, message, digest_of(wrong)[:16])

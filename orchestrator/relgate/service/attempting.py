@@ -20,6 +20,9 @@ from relgate_worker.protocol.jobs import Assignment, JobSpec
 from relgate_worker.protocol.message import Blame
 from relgate_worker.protocol.reports import Report
 
+_LIMITS = ("staging_timeout_s", "timeout_s")
+_GRACE_S = 3600
+
 
 def own_attempt(view: Reading, host: str, attempt_id: str) -> Row:
     attempt = attempts.get(view.sql, attempt_id)
@@ -54,7 +57,7 @@ def _start(change: Change, attempt: Row, job: Row) -> int:
     number: int = job.attempts + 1
     claimed = {"state": AttemptState.RUNNING, "number": number, "claimed_at": change.now}
     attempts.change(change.sql, attempt.id, **claimed)
-    jobs.change(change.sql, [job.id], attempts=number)
+    jobs.change(change.sql, [job.id], attempts=number, deadline_at=_due_at(change, job))
     transitions.record_attempt(change, attempt, "attempt claimed")
     gpu = ("|".join(job.demand["models"]) or "any") if job.demand["gpus"] else "none"
     tallies.add(change.sql, Measure.QUEUE_WAIT, gpu, seconds=change.now - job.queued_at)
@@ -62,6 +65,12 @@ def _start(change: Change, attempt: Row, job: Row) -> int:
         if earlier.lost:
             change.afterwards.append(partial(change.services.broker.call_home, earlier.host))
     return number
+
+
+def _due_at(change: Change, job: Row) -> float:
+    """Workers keep the time limits. This one is for a worker that is alive and stuck."""
+    limits = (job.spec.get(key, JobSpec.model_fields[key].default) for key in _LIMITS)
+    return change.now + float(sum(limits)) + _GRACE_S
 
 
 def complete(change: Change, host: str, attempt_id: str, report: Report) -> None:
@@ -102,6 +111,16 @@ def lose(change: Change, attempt: Row, silent_for: str) -> None:
     _conclude(change, jobs.one(change.sql, attempt.job), outcome)
 
 
+def give_up_on(change: Change, job: Row) -> None:
+    """Its host is told to stop it, and keeps its leases until it has."""
+    message = f"{job.host} has held it far beyond its time limits; restart the host's worker"
+    outcome = Outcome((fault(Blame.HOST, "attempt-overdue", message),))
+    for attempt in attempts.holding(change.sql, job=job.id, state=AttemptState.RUNNING):
+        attempts.change(change.sql, attempt.id, **_ending(change, outcome))
+        transitions.record_attempt(change, attempt, "attempt overdue", message)
+    _conclude(change, job, outcome)
+
+
 def write_off(change: Change, attempt: Row) -> None:
     """Its host no longer holds it, and so has no container for it."""
     message = f"{attempt.host} has no record of {attempt.id}; was its data folder replaced?"
@@ -130,13 +149,14 @@ def reinstate(change: Change, attempt: Row) -> bool:
     attempts.change(change.sql, attempt.id, **running)
     where = {"host": attempt.host, "gpus": attempt.devices, "simulated": attempt.simulated}
     transitions.move(change, [job], State.RUNNING, note=f"{attempt.host} is back", **where)
+    jobs.change(change.sql, [job.id], deadline_at=_due_at(change, job))
     return True
 
 
 def remember_failure(change: Change, job: Row, outcome: Outcome) -> None:
     """So that a later pass shows as flaky, never as a plain pass."""
     if outcome.state is State.FAILED:
-        names = [*(job.failed_before or ()), *(outcome.failed_tests or [str(outcome.reason)])]
+        names = [*(job.failed_before or ()), *outcome.culprits]
         jobs.change(change.sql, [job.id], failed_before=list(dict.fromkeys(names)))
 
 
@@ -154,6 +174,7 @@ def _conclude(change: Change, job: Row, outcome: Outcome) -> None:
             transitions.enqueue(change, [job], step.retry_avoiding)
             return
         outcome = _naming_the_host(step.outcome, job.host)
+        remember_failure(change, job, outcome)
     transitions.finish(change, job, outcome)
     if job.spec.get("list_tests"):
         outcome = audit_shards(change, job) or outcome

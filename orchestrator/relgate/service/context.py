@@ -36,7 +36,7 @@ class Settings:
     open_reads: bool = False
     requests_per_s: float = 100  # for each client; 0 is no limit
     host_timeout_s: float = 120
-    queue_deadline_s: float | None = None  # caps every plan's
+    longest_wait_s: float | None = None  # caps the waits for a host, a part or a result
     keep_logs_s: float | None = None  # None: for ever
     publishing: Publishing = field(default_factory=Publishing)
 
@@ -46,7 +46,7 @@ class Settings:
 
     @property
     def sweep_s(self) -> float:
-        return min(2, self.heartbeat_s, self.queue_deadline_s or 2)
+        return min(2, self.heartbeat_s, self.longest_wait_s or 2)
 
 
 @dataclass

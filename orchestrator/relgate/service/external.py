@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from relgate.core.candidate import Line
 from relgate.core.documents import AnyCase, Written, matching
 from relgate.core.errors import ConflictError
+from relgate.core.jobs import State
 from relgate.core.outcome import Outcome, fault
 from relgate.core.units import some
 from relgate.service import transitions
@@ -31,10 +32,14 @@ class SuiteResult(ExternalResult):
 
 def post_for_suite(change: Change, candidate: str, posted: SuiteResult) -> Row:
     row = find_open_candidate(change, candidate)
+    if posted.suite.lower().startswith(f"{row.id}-"):
+        return post_for_job(change, posted.suite, posted)
     selected = select_jobs(change, row, posted.suite, posted.target)
     if len(selected) > 1:
         names = some([f"{job.id} ({job.name})" for job in selected])
-        raise ConflictError(f"that is {len(selected)} jobs; name a target, or one of {names}")
+        raise ConflictError(
+            f"that is {len(selected)} jobs; name a target, or as the suite one of {names}"
+        )
     return post_for_job(change, selected[0].id, posted)
 
 
@@ -44,6 +49,8 @@ def post_for_job(change: Change, job_id: str, posted: ExternalResult) -> Row:
     find_open_candidate(change, job.candidate)
     if not job.external:
         raise ConflictError(f"relgate runs {job.suite} itself; the plan lacks `external: true`")
+    if job.state == State.NOT_RUN:
+        raise ConflictError(f"{job.name} {job.note}; retry or waive that, then post again")
     told = " ".join(filter(None, (posted.message, posted.url)))
     message = f"{change.actor} posted a failure: {told}".removesuffix(": ")
     failure = fault(Blame.CANDIDATE, "external-failure", message)

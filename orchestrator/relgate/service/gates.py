@@ -72,6 +72,8 @@ def _decide(view: Reading, row: Row) -> Gate:
 def _caveats(candidate: Candidate, simulated: bool) -> Iterator[str]:
     if simulated:
         yield "its GPUs were simulated: no real GPU was tested"
+    if candidate.changed_files:
+        yield "its `changed_files` may have left suites out; `relgate coverage` shows which"
     for name, image in candidate.images.items():
         if "sha256:" not in image:
             yield f"the image {name} is not pinned: the tag {image} may have moved; give a digest"
@@ -85,7 +87,7 @@ def job_summary(job: Row, ruling: Ruling) -> JobSummary:
         message=(ruling.remark or "") if is_pass else job.note,
         waived=bool(ruling.waivers),
         waivers=[waiver.id for waiver in ruling.waivers],
-        flaky=list(ruling.job.failed_before) if is_pass else [],
+        flaky=ruling.job.flaky,
     )
 
 
@@ -120,7 +122,7 @@ def release_gate(view: Reading, product: str, version: str, channel: str | None)
         raise NotFoundError(f"no candidate of {product[:80]} {version[:80]} has been submitted")
     plan = plans[product].plan if product in plans else plan_of(view, rows[-1])
     gates = {row.id: gate_of(view, row.id).document for row in rows}
-    members = [Member(row.id, candidate_of(row), gates[row.id].verdict) for row in rows]
+    members = [_member(candidate_of(row), gates[row.id]) for row in rows]
     decision = decide_release(plan, members)
     counted = [gates[member.id] for member in decision.members]
     return ReleaseDocument(
@@ -132,6 +134,18 @@ def release_gate(view: Reading, product: str, version: str, channel: str | None)
         simulated=any(gate.simulated for gate in counted),
         reasons=decision.reasons,
         candidates=counted,
+    )
+
+
+def _member(candidate: Candidate, gate: GateDocument) -> Member:
+    runs = {(job.suite, job.target) for job in gate.jobs}
+    unproven = (job for job in gate.jobs if not (job.required or job.state is State.PASSED))
+    return Member(
+        id=gate.candidate,
+        candidate=candidate,
+        verdict=gate.verdict,
+        answers_for=runs - {(job.suite, job.target) for job in unproven},
+        untested={name: it.untested for name, it in gate.targets.items() if it.untested},
     )
 
 

@@ -21,11 +21,12 @@ from relgate.service.lookups import candidate_of, find_candidate, find_open_cand
 from relgate.service.settling import settle
 from relgate.service.standing import review
 from relgate.service.waiving import excuse_known_failures
-from relgate.store import candidates, jobs
+from relgate.store import candidates, events, jobs
 from relgate.store.rows import Row
 from relgate_worker.errors import ProblemError
 from relgate_worker.sources import Sources
 
+_ATTACHED = "part attached"
 _REPLACEABLE = (PartState.LATER, PartState.BROKEN)
 
 
@@ -100,8 +101,12 @@ def attach(services: Services, actor: str, candidate_id: str, name: str, part: P
     with services.read() as view:
         row = find_open_candidate(view, candidate_id)
         plan, promised = plan_of(view, row), candidate_of(row)
-    if name not in promised.parts:
-        fault = unknown("part", name, promised.parts)
+        attached = {
+            it.cause for it in events.newest(view.sql, 1000, candidate=row.id, kind=_ATTACHED)
+        }
+    attachable = [key for key, it in promised.parts.items() if it.comes_later or key in attached]
+    if name not in attachable:
+        fault = unknown("part", name, attachable)
         raise NotFoundError(f"{fault} (only a part that was submitted as `later` can be attached)")
     given = {key: value for key, value in part if value is not None}
     part = promised.parts[name].model_copy(update=given)
@@ -121,7 +126,7 @@ def attach(services: Services, actor: str, candidate_id: str, name: str, part: P
             raise ConflictError(f"{name} is already attached; other bytes need `submit --force`")
         pinning = {"state": PartState.PINNING, "generation": stored.generation + 1, "problem": None}
         candidates.change_part(change.sql, row.id, name, **pinning)
-        change.record("part attached", name, candidate=row.id, audited=True)
+        change.record(_ATTACHED, name, candidate=row.id, audited=True)
         settle(change, row.id)
         change.wake_scheduler()
 

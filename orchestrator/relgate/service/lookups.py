@@ -7,7 +7,7 @@ from relgate.core.errors import ConflictError, NotFoundError
 from relgate.core.job_inputs import inputs_for
 from relgate.core.jobs import Wants
 from relgate.core.outcome import Fault, Outcome
-from relgate.core.plan import Plan
+from relgate.core.plan import Deadlines, Plan
 from relgate.service.context import Reading
 from relgate.store import candidates, jobs
 from relgate.store.rows import Row
@@ -51,6 +51,14 @@ def plan_of(view: Reading, row: Row) -> Plan:
         return Plan.model_validate(candidates.plan_document(view.sql, row.plan))
 
     return view.services.cache.get("plans", row.plan, load)
+
+
+def deadlines_of(view: Reading, candidate: str) -> Deadlines:
+    planned = plan_of(view, find_candidate(view, candidate)).deadlines
+    if (cap := view.services.settings.longest_wait_s) is None:
+        return planned
+    waits = ("queue", "parts", "external")
+    return planned.model_copy(update={key: min(getattr(planned, key), cap) for key in waits})
 
 
 def outcome_of(row: Row) -> Outcome:

@@ -11,7 +11,7 @@ from relgate.core.outcome import Fault, Outcome, fault
 from relgate.core.readiness import PartState, Readiness, readiness
 from relgate.service import transitions
 from relgate.service.context import Change
-from relgate.service.lookups import find_candidate, inputs_of, pinned_parts, plan_of
+from relgate.service.lookups import deadlines_of, find_candidate, inputs_of, pinned_parts
 from relgate.service.standing import job_standing, load_standing
 from relgate.store import candidates, jobs
 from relgate.store.rows import Row
@@ -24,7 +24,7 @@ _AWAITS_RESULT = Readiness(State.WAITING, "awaits-result", "waits for its result
 
 def settle(change: Change, candidate: str) -> None:
     row = find_candidate(change, candidate)
-    while _settle_once(change, row):
+    while not (row.cancelled_by or row.superseded_by) and _settle_once(change, row):
         pass
 
 
@@ -90,10 +90,9 @@ def _move(change: Change, row: Row, movers: list[Row], to: Readiness) -> None:
     if to.state is State.QUEUED:
         transitions.enqueue(change, movers)
         return
-    deadlines = plan_of(change, row).deadlines
-    wait_s = {"awaits-part": deadlines.parts, "awaits-result": deadlines.external}.get(
-        to.reason or ""
-    )
+    deadlines = deadlines_of(change, row.id)
+    waits = {"awaits-part": deadlines.parts, "awaits-result": deadlines.external}
+    wait_s = waits.get(to.reason or "")
     deadline_at = change.now + wait_s if wait_s else None
     transitions.move(change, movers, to.state, to.reason, to.note, deadline_at=deadline_at)
 

@@ -1,14 +1,18 @@
 """Once all the shards of a run have reported, judging them together."""
 
+from collections.abc import Sequence
+
 from relgate.core.jobs import FAULTY, State
-from relgate.core.outcome import TEST_FAILED, Outcome, counted_cases
-from relgate.core.shards import ShardResult, audit
+from relgate.core.outcome import CUT_SHORT, TEST_FAILED, Fault, Outcome, counted_cases
+from relgate.core.shards import SHARD_MISMATCH, ShardResult, audit
 from relgate.service import transitions
 from relgate.service.context import Change
 from relgate.service.lookups import outcome_of
 from relgate.store import attempts, cases, jobs
 from relgate.store.rows import Row
 from relgate_worker.protocol.reports import Case
+
+_RAN_TO_ITS_END = (TEST_FAILED, CUT_SHORT, "no-tests", "all-skipped", "too-few-tests")
 
 
 def audit_shards(change: Change, job: Row) -> Outcome | None:
@@ -17,20 +21,21 @@ def audit_shards(change: Change, job: Row) -> Outcome | None:
     if any(shard.state not in (State.PASSED, *FAULTY) or not shard.attempts for shard in shards):
         return None
     newest = [attempts.of_job(change.sql, shard.id, with_reports=True)[-1] for shard in shards]
-    # A shard that broke off blocks by itself, and its gaps say nothing of the others.
-    reasons = {fault.reason for attempt in newest for fault in outcome_of(attempt).problems}
-    if not reasons <= {TEST_FAILED, "cut-short"} or any(it.reason == "no-host" for it in shards):
-        return None
-    mismatch = audit(job.suite, [_result(change, attempt) for attempt in newest])
+    own = [[it for it in outcome_of(row).problems if it.reason != SHARD_MISMATCH] for row in shards]
+    results = [_result(change, *shard) for shard in zip(newest, own, strict=True)]
+    mismatch = audit(job.suite, results)
     outcomes = {}
-    for shard, attempt in zip(shards, newest, strict=True):
-        outcomes[shard.id] = Outcome((*outcome_of(attempt).problems, *filter(None, [mismatch])))
+    for shard, faults in zip(shards, own, strict=True):
+        outcomes[shard.id] = Outcome((*faults, *filter(None, [mismatch])))
         transitions.finish(change, shard, outcomes[shard.id])
     return outcomes[job.id]
 
 
-def _result(change: Change, attempt: Row) -> ShardResult:
+def _result(change: Change, attempt: Row, faults: Sequence[Fault]) -> ShardResult:
     rows = cases.of_attempt(change.sql, attempt.seq)
     found = (Case(name=row.name, status=row.status, wrapper=row.wrapper) for row in rows)
-    listed = attempt.report.get("listed_tests") or ()
-    return ShardResult(listed, [case.name for case in counted_cases(found)])
+    return ShardResult(
+        listed=(attempt.report or {}).get("listed_tests") or (),
+        reported=[case.name for case in counted_cases(found)],
+        is_whole=all(fault.reason in _RAN_TO_ITS_END for fault in faults),
+    )

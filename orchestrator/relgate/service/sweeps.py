@@ -11,7 +11,7 @@ from relgate.core.units import format_duration
 from relgate.core.waivers import NO_HOST, covering, place_of
 from relgate.service import attempting, transitions
 from relgate.service.context import Change
-from relgate.service.lookups import candidate_of, find_candidate, plan_of
+from relgate.service.lookups import candidate_of, deadlines_of, find_candidate, outcome_of
 from relgate.service.offers import why_no_host
 from relgate.service.settling import MISSING_PART, after_finishing, settle
 from relgate.service.standing import review
@@ -20,6 +20,8 @@ from relgate.store.rows import Row
 from relgate_worker.protocol.message import Blame
 
 log = structlog.get_logger()
+
+_MOST_UNCLAIMED = 10
 
 
 def sweep(change: Change, watching_since: float) -> None:
@@ -30,9 +32,7 @@ def sweep(change: Change, watching_since: float) -> None:
         _lose_silent_hosts(change)
     _chase_unclaimed(change, give_up=has_watched)
     note_stranded_jobs(change)
-    if change.now - watching_since >= min(
-        settings.queue_deadline_s or 60, 3 * settings.heartbeat_s
-    ):
+    if change.now - watching_since >= min(settings.longest_wait_s or 60, 3 * settings.heartbeat_s):
         end_overdue_jobs(change)
     for candidate in candidates.due_for_review(change.sql, change.now):
         row = find_candidate(change, candidate)
@@ -53,9 +53,7 @@ def _chase_unclaimed(change: Change, give_up: bool) -> None:
     services = change.services
     for attempt in attempts.unclaimed(change.sql, change.now - services.settings.heartbeat_s):
         if give_up and change.now - attempt.assigned_at > services.settings.host_timeout_s:
-            transitions.requeue(
-                change, attempt, f"{attempt.host} did not claim it", avoid_host=True
-            )
+            _take_back(change, attempt)
         else:
             attempts.change(change.sql, attempt.id, sent_at=change.now)
             about = {"candidate": attempt.candidate, "job": attempt.job, "attempt": attempt.id}
@@ -63,6 +61,16 @@ def _chase_unclaimed(change: Change, give_up: bool) -> None:
             change.afterwards.append(
                 partial(services.broker.start_attempt, attempt.host, attempt.id)
             )
+
+
+def _take_back(change: Change, attempt: Row) -> None:
+    why = f"{attempt.host} did not claim it"
+    transitions.requeue(change, attempt, why, avoid_host=True)
+    job = jobs.one(change.sql, attempt.job)
+    if job.assignments - job.attempts >= _MOST_UNCLAIMED:
+        outcome = Outcome((fault(Blame.HOST, "never-claimed", f"{why}; see its worker's log"),))
+        transitions.finish(change, job, outcome)
+        after_finishing(change, job, outcome)
 
 
 def note_stranded_jobs(change: Change) -> None:
@@ -80,16 +88,11 @@ def note_stranded_jobs(change: Change) -> None:
         for job in jobs.not_noted(change.sql, line, note):
             until = None
             if stranded:
-                until = job.deadline_at or change.now + _queue_deadline_s(change, line.candidate)
+                until = job.deadline_at or change.now + deadlines_of(change, line.candidate).queue
             jobs.change(change.sql, [job.id], note=note, deadline_at=until)
             change.touched.add(line.candidate)
         if stranded:
             _spare_waived_jobs_the_wait(change, line)
-
-
-def _queue_deadline_s(change: Change, candidate: str) -> float:
-    planned = plan_of(change, find_candidate(change, candidate)).deadlines.queue
-    return min(planned, change.services.settings.queue_deadline_s or planned)
 
 
 def _spare_waived_jobs_the_wait(change: Change, line: Row) -> None:
@@ -106,7 +109,9 @@ def end_overdue_jobs(change: Change) -> int:
     overdue = jobs.overdue(change.sql, change.now)
     for stale in overdue:
         job = jobs.one(change.sql, stale.id)  # ending one may have moved the next
-        if job.deadline_at is not None:
+        if job.deadline_at is not None and job.state == State.RUNNING:
+            attempting.give_up_on(change, job)
+        elif job.deadline_at is not None:
             outcome = _overdue(change, job)
             transitions.finish(change, job, outcome)
             after_finishing(change, job, outcome)
@@ -114,7 +119,7 @@ def end_overdue_jobs(change: Change) -> int:
 
 
 def _overdue(change: Change, job: Row) -> Outcome:
-    deadlines = plan_of(change, find_candidate(change, job.candidate)).deadlines
+    deadlines = deadlines_of(change, job.candidate)
     if job.reason == "awaits-part":
         message = f"it {job.note}, and {format_duration(deadlines.parts)} have passed"
         return Outcome((fault(Blame.CANDIDATE, MISSING_PART, message),))
@@ -122,4 +127,7 @@ def _overdue(change: Change, job: Row) -> Outcome:
         message = f"no result was posted within {format_duration(deadlines.external)}"
         return Outcome((fault(Blame.PLAN, "no-result", message),))
     message = f"it {job.note}; it waited {format_duration(change.now - job.queued_at)}"
-    return Outcome((fault(Blame.HOST, NO_HOST, message),))
+    # A retry that never ran has disproved nothing, so waiving the lack of a host is not enough.
+    judged = [it for it in attempts.of_job(change.sql, job.id) if it.state != State.ERRORED]
+    standing = outcome_of(judged[-1]).problems if judged else ()
+    return Outcome((*standing, fault(Blame.HOST, NO_HOST, message)))

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from relgate.core.candidate import Line
 from relgate.core.documents import Seconds, Written, matching
 from relgate.core.errors import ConflictError, NotFoundError, unknown
+from relgate.core.gate import Verdict, rule_on
 from relgate.core.jobs import FAULTY, Job, State
 from relgate.core.outcome import TEST_FAILED
 from relgate.core.waivers import NO_HOST, UNWAIVABLE, Scope, Waiver, place_of
@@ -19,6 +20,7 @@ from relgate.service.lookups import (
 )
 from relgate.service.selection import select_jobs, spelled
 from relgate.service.settling import settle
+from relgate.service.standing import load_standing
 from relgate.service.sweeps import end_overdue_jobs, note_stranded_jobs
 from relgate.store import candidates, cases, waivers
 from relgate.store.rows import Row
@@ -149,7 +151,16 @@ def excuse_known_failures(change: Change, row: Row, planned: Sequence[Job]) -> N
     baseline = candidates.last_passed(change.sql, row) if runs else None
     if baseline is None:
         return
-    failed = cases.counting(change.sql, baseline.id, failed_only=True)
+    # Not what a later retry has failed, nor what a waiver that is now revoked had covered.
+    standing = load_standing(change, find_candidate(change, baseline.id))
+    accepted = {
+        job.id
+        for job in standing.jobs
+        if not job.required or rule_on(job, standing, baseline.passed_at).verdict is Verdict.PASSED
+    }
+    failed = [
+        it for it in cases.counting(change.sql, baseline.id, failed_only=True) if it.job in accepted
+    ]
     for suite, target in sorted(runs, key=str):
         known = [
             (TEST_FAILED, it.name) for it in failed if (it.suite, it.target) == (suite, target)

@@ -63,7 +63,7 @@ def test_a_job_that_no_host_can_run_says_why_and_errors_at_its_deadline(house):
 
 
 def test_waiting_behind_other_jobs_has_no_deadline(house):
-    house.plan(PLAN % "shards: 2")
+    house.plan(PLAN % "shards: 2, timeout: 1d")
     host = house.host("a", "gfx942")
     candidate = house.submit()
     host.claim_all()

@@ -134,6 +134,11 @@ def test_too_many_jobs_are_refused_before_any_is_made():
         ("[rocblas-test]", "['echo ${{ version }}']", r":28: .*does not expand in commands"),
         ("commands: [rocblas-test]", "commands: []", "needs `commands`"),
         ("format: deb, ", "", "needs `format`"),
+        (
+            "format: deb, ",
+            "format: deb, overrides: {when: {target: gfx906}, required: no}, ",
+            "never hold",
+        ),
         ("shards: 4", "install: [x]", r":26: .*would ignore this key"),
     ],
 )

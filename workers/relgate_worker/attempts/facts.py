@@ -11,7 +11,7 @@ from relgate_worker.attempts.host import Host
 from relgate_worker.attempts.log import Output
 from relgate_worker.attempts.progress import Progress
 from relgate_worker.attempts.result_files import choose_files
-from relgate_worker.attempts.scripts import is_one_pipeline, workdir
+from relgate_worker.attempts.scripts import COMMAND_STAMP, is_one_pipeline, workdir
 from relgate_worker.checks.severity import apply_rules
 from relgate_worker.devices.access import device_problems
 from relgate_worker.errors import ProblemError
@@ -19,7 +19,7 @@ from relgate_worker.kinds import container_kind
 from relgate_worker.protocol.jobs import Assignment
 from relgate_worker.protocol.message import Blame, Problem
 from relgate_worker.protocol.reports import FailedCommand, Finding, Report, Results
-from relgate_worker.reports.junit import read_results
+from relgate_worker.reports.junit import read_results, written_before
 from relgate_worker.reports.listing import parse_listing
 from relgate_worker.reports.sanitizers import collect
 from relgate_worker.untrusted import read_inside
@@ -138,7 +138,13 @@ class Remains:
         if text is None or self._progress.number("commands") == 0:
             return None
         is_last = index == len(self.assignment.spec.commands) - 1
-        return FailedCommand(text=text, cut_short=not (is_last and is_one_pipeline(text)))
+        return FailedCommand(
+            text=text,
+            cut_short=not (is_last and is_one_pipeline(text)),
+            after_reports=written_before(
+                self.folder.state / COMMAND_STAMP, self.folder.results, self.assignment.spec.results
+            ),
+        )
 
     def _findings(self) -> list[Finding]:
         assignment = self.assignment

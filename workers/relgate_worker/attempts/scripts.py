@@ -9,6 +9,7 @@ from relgate_worker.kinds.base import STATE_DIR, Setup
 from relgate_worker.protocol.jobs import CHECKOUT_DIR, Assignment
 from relgate_worker.reports.listing import unsharded
 
+COMMAND_STAMP = "command-began"  # its time is that of the newest command's start
 _PROGRESS = f"{STATE_DIR}/progress"
 _TAKE_ENV = f"""\
 if [[ -s {STATE_DIR}/env ]]; then
@@ -21,6 +22,7 @@ _ANNOUNCE = f"""\
 relgate_announce() {{
     local status=$?
     echo "command $1" >>{_PROGRESS}
+    echo >|{STATE_DIR}/{COMMAND_STAMP}
     printf '$ %s\\n' "$2" >&3
     return $status
 }}"""

@@ -51,6 +51,17 @@ def read_results(results_dir: Path, patterns: Sequence[str], started_at: float) 
     )
 
 
+def written_before(stamp: Path, results_dir: Path, patterns: Sequence[str]) -> bool:
+    """Whether there are reports, and all of them are older than the stamp."""
+    try:
+        present = list(files_inside(results_dir)) if patterns else []
+        reports = [path for pattern in patterns for path in _matching(pattern, present)]
+        times = [(results_dir / path).lstat().st_mtime_ns for path in reports]
+        return bool(times) and max(times) < stamp.lstat().st_mtime_ns
+    except OSError:
+        return True  # the cautious answer: a waived test then excuses no exit code
+
+
 def _matching(pattern: str, paths: list[str]) -> list[str]:
     pattern = _RESULTS_PREFIX.sub("", pattern)
     forms = {pattern, pattern.replace("**/", "")}
