@@ -52,9 +52,10 @@ def one(sql: Connection, job: str) -> Row:
 
 
 def add(sql: Connection, candidate: str, rows: Sequence[dict[str, Any]]) -> None:
-    if rows:
+    for start in range(0, len(rows), _BATCH):
         own = [
-            row | {"id": f"{candidate}-{row['position']}", "candidate": candidate} for row in rows
+            row | {"id": f"{candidate}-{row['position']}", "candidate": candidate}
+            for row in rows[start : start + _BATCH]
         ]
         sql.execute(insert(jobs), own)
 
