@@ -25,4 +25,4 @@ def reasons_of(gate: GateDocument) -> list[Reason]:
 
 
 def _opening(job: JobSummary) -> str:
-    return f"{job.name} is flaky: " if job.flaky else f"{job.name} {job.state} ({job.reason}): "
+    return f"{job.name} {job.state} ({job.reason}): " if job.reason else f"{job.name} is flaky: "
