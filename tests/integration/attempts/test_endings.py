@@ -86,3 +86,17 @@ def test_a_plan_that_cannot_be_carried_out_is_blamed(start, fields, reason, said
     job = start("true", **fields)
     assert job.verdict == ("errored", "plan", reason)
     assert said in job.outcome.message
+
+
+@pytest.mark.parametrize(
+    ("commands", "reasons"),
+    [
+        (['sh -c "$RUN"'], ["test-failed"]),
+        (['sh -c "$RUN" || sleep 0.05', "false"], ["test-failed", "exit-code"]),
+    ],
+)
+def test_a_failed_test_explains_only_the_exit_code_of_its_own_command(start, commands, reasons):
+    junit = '<testsuite><testcase name="t"><failure/></testcase></testsuite>'
+    run = f"echo '{junit}' > /relgate/results/r.xml\nexit 1"
+    job = start(*commands, env={"RUN": run}, results=("r.xml",))
+    assert [fault.reason for fault in job.outcome.problems] == reasons
