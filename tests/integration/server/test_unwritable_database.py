@@ -1,0 +1,72 @@
+"""A database on a full disk can be read, and takes no writes."""
+
+import threading
+from contextlib import contextmanager, suppress
+
+from sqlalchemy import event
+
+from relgate.core.errors import UnavailableError
+from relgate.service.inventory import Inventory
+from relgate.service.scheduler import Scheduler
+from tests.support.archives import write_archive
+
+PLAN = """
+    product: demo
+    targets: {gfx942: {}}
+    suites:
+      blas: {kind: gpu-test, commands: [run]}
+"""
+
+
+@contextmanager
+def full_disk(house):
+    engine = house.services.database.engine
+
+    def refuse(_cursor, statement, *_):
+        if statement.startswith(("INSERT", "UPDATE")):
+            raise engine.dialect.loaded_dbapi.OperationalError("database or disk is full")
+
+    event.listen(engine, "do_execute", refuse)
+    yield
+    event.remove(engine, "do_execute", refuse)
+
+
+def test_a_host_is_not_blamed_for_heartbeats_that_could_not_be_stored(house):
+    house.plan(PLAN)
+    host, candidate = house.host("a", "gfx942"), house.submit()
+    host.claim_all()
+    scheduler = Scheduler(house.services)
+
+    def sweep_for(seconds):
+        for _ in range(seconds // 10):
+            house.now += 10
+            with suppress(UnavailableError):
+                scheduler.sweep()
+        return house.states(candidate)["blas gfx942"]
+
+    with full_disk(house):
+        sweep_for(200)
+
+    assert sweep_for(110) == "running"
+    assert sweep_for(30) == "queued"
+
+
+def test_an_inventory_that_cannot_be_stored_is_not_repeated_at_once(house):
+    house.plan(PLAN)
+    archive = write_archive(house.folder / "rc", "a_lib_generic.tar.zst", {"lib/a": "a"})
+    house.post("/v1/candidates", product="demo", version="1", artifacts=str(archive.parent))
+    woken = threading.Event()
+    house.services.wake = woken.set
+
+    def take_inventory():
+        inventory = Inventory(house.services)
+        with house.services.read() as view:
+            inventory.start_due(view)
+        inventory._pool.shutdown()  # waits, where `stop` would call the work off
+
+    with full_disk(house):
+        take_inventory()
+    assert not woken.is_set()
+
+    take_inventory()
+    assert woken.is_set()
