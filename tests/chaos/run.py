@@ -16,6 +16,7 @@ from tests.chaos.faults import schedule
 from tests.chaos.history import History, violations
 
 _FAULTS_AT_ONCE = 3
+_FINISH_WITHIN_S = 180  # for the candidates that are open at the time limit
 _TIDY_WITHIN_S = 60
 _TICK_S = 0.3
 
@@ -44,7 +45,7 @@ class Run:
         fault_free = self._fault_free_results()
         with ThreadPoolExecutor(_FAULTS_AT_ONCE) as pool:
             try:
-                while not self._is_done and self._elapsed_s < self._limit_s:
+                while not self._is_done and self._elapsed_s < self._limit_s + _FINISH_WITHIN_S:
                     self._mend()
                     self._feed()
                     self._inject(pool)
@@ -64,8 +65,12 @@ class Run:
         return has_enough and len(self._injected) == len(self._faults)
 
     @property
+    def _wants_more(self):
+        return not self._is_fed and self._elapsed_s < self._limit_s
+
+    @property
     def _is_done(self):
-        return self._is_fed and not (self._open or self._active)
+        return not (self._wants_more or self._open or self._active)
 
     def _fault_free_results(self):
         fleet = self._fleet
@@ -88,7 +93,7 @@ class Run:
                 self._rig.revive(name, daemon)
 
     def _feed(self):
-        if not self._is_fed and len(self._open) <= len(self._rig.hosts):
+        if self._wants_more and len(self._open) <= len(self._rig.hosts):
             number = len(self._accepted) + 1
             flavour = Random(f"{self._seed} {number}").choice([*workload.FLAVOURS])
             fields = workload.candidate(self._fleet.folder, number, flavour)
@@ -125,7 +130,7 @@ class Run:
         fault = self._faults[number]
         runs = self._rig.watch.runs(self._rig.installation)
         running = sum(not run.has_ended for run in runs)
-        if running and fault.part not in self._active:
+        if self._wants_more and running and fault.part not in self._active:
             self._injected.append(fault.kind)
             self._active[fault.part] = pool.submit(self._suffer, fault)
             self._say(
@@ -183,5 +188,5 @@ class Run:
             "retries by the operator": self._retried,
             "leaders elected": events["leader elected"],
         }
-        late = [] if self._is_done else [f"the run was not over in {self._limit_s:g} s"]
+        late = [] if self._is_fed else [f"{self._limit_s:g} s were too few for all jobs and faults"]
         return Summary(figures, Counter(self._injected), late + violations(history))

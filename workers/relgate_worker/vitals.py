@@ -32,11 +32,14 @@ class Vitals:
         self._lock = threading.Lock()
         self._changes = 0
         self._problem: str | None = None
+        self._has_docker = True
 
     def start(self) -> None:
         threading.Thread(target=self._watch, daemon=True).start()
 
     def health(self) -> Health:
+        """Looks at the disk now, or a job that found it full would be retried here at once."""
+        self._look()
         with self._lock:
             own = self._devices()
             return Health(
@@ -48,10 +51,14 @@ class Vitals:
     def _watch(self) -> None:
         while True:
             time.sleep(_CHECK_EVERY_S)
-            if no_room := full_disk(self._data_dir):
-                self._set(no_room.message)
-            else:
-                self._set(None if answers(self._docker) else "Docker does not answer")
+            self._has_docker = answers(self._docker)
+            self._look()
+
+    def _look(self) -> None:
+        if no_room := full_disk(self._data_dir):
+            self._set(no_room.message)
+        else:
+            self._set(None if self._has_docker else "Docker does not answer")
 
     def _set(self, problem: str | None) -> None:
         with self._lock:

@@ -76,10 +76,9 @@ def test_a_full_disk_benches_the_host_and_never_blames_the_candidate(disk, fleet
 
     with small.full():
         watched.let("pass")  # it cannot write its report, and exits 1
-        eventually(lambda: "is full" in host_of(fleet)["why"])
         eventually(lambda: watched.document["history"][0]["report"])
+        assert "is full" in host_of(fleet)["why"]
         worker.kill()
-    with small.full():
         unwatched.let("pass")
     worker.start()  # and finds room, and an exit code of 1
 
