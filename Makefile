@@ -18,7 +18,7 @@ lint: .venv/tools-installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 unit: .venv/tools-installed
 	$(BIN)/pytest tests/unit

@@ -31,9 +31,10 @@ def attest(
     url: UrlOption = None,
     token: TokenOption = None,
 ) -> None:
-    """Have the server sign a candidate's verdict, waivers, plan and input digests.
+    """Have the server sign a candidate's verdict.
 
-    The exit code is the verdict's. A pending candidate is not signed.
+    The signature also covers its waivers, plan and input digests. The exit code is the verdict's.
+    A pending candidate is not signed.
     """
     try:
         envelope = Client.connect(url, token).post(route("candidates", candidate, "attestation"))
@@ -55,7 +56,7 @@ def attest(
 
 @app.command()
 def public_key(as_json: JsonFlag = False, url: UrlOption = None, token: TokenOption = None) -> None:
-    """Print the key that the server's attestations are checked with."""
+    """Print the key that checks the server's attestations."""
     key = Client.connect(url, token).get(route("public-key"))
     print_json(key) if as_json else say(key["pem"].strip())
 
@@ -86,7 +87,7 @@ def verify(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Check, with no server, that these very files passed the gate."""
+    """Check offline that these very files passed the gate."""
     from relgate.service import verifying
 
     if not key:

@@ -39,7 +39,7 @@ def restore(
         ),
     ] = False,
 ) -> None:
-    """Load a backup into an empty data folder and database, of either kind."""
+    """Load a backup into an empty data folder and database."""
     from relgate.service import backups
 
     folder = data.expanduser().resolve()
@@ -64,7 +64,10 @@ def confirm(
     url: UrlOption = None,
     token: TokenOption = None,
 ) -> None:
-    """After a restore, vouch that nothing had happened to candidates since the backup."""
+    """Let restored candidates pass again.
+
+    This vouches that nothing had happened to them since the backup.
+    """
     if bool(candidates) == every:
         raise RefusedError("name the candidates, or give --all")
     wish = {"candidates": candidates or [], "all": every}

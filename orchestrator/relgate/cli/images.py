@@ -21,7 +21,7 @@ def build(
         bool, typer.Option("--rebuild", help="Build afresh, with the mirror's newest packages.")
     ] = False,
 ) -> None:
-    """Build the built-in images now, so that the first job need not wait for them."""
+    """Build the built-in images ahead of the first job."""
     from relgate_worker.containers import connect_docker
     from relgate_worker.deadline import Deadline
     from relgate_worker.images.build import ensure_built

@@ -82,7 +82,10 @@ def _start(
         typer.Option(envvar="RELGATE_CONFIG", metavar="FILE", help="Flags, kept in a TOML file."),
     ] = None,
     _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show which.")
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Show the version and exit."
+        ),
     ] = False,
 ) -> None:
     """Test a release candidate on GPU hosts, and say whether it may ship."""

@@ -23,7 +23,7 @@ def publishing(
     url: UrlOption = None,
     token: TokenOption = None,
 ) -> None:
-    """Show the commit statuses and webhooks that have not gone out, and why.
+    """Show the statuses and webhooks that have not gone out.
 
     The exit code is 1 if one has failed.
     """
