@@ -10,6 +10,7 @@ class SmallDisk:
 
     def __init__(self, link, mount_point, size="64m"):
         self._link, self._folder, self._size = link, mount_point, size
+        self._ballast = mount_point / "ballast"
 
     def __enter__(self):
         self._folder.mkdir(parents=True)
@@ -24,15 +25,17 @@ class SmallDisk:
 
     @contextlib.contextmanager
     def full(self):
-        ballast = self._folder / "ballast"
+        self.top_up()
         try:
-            with ballast.open("wb", buffering=0) as stream:
+            yield
+        finally:
+            self._ballast.unlink()
+
+    def top_up(self):
+        try:
+            with self._ballast.open("ab", buffering=0) as stream:
                 while True:
                     stream.write(bytes(2**20))
         except OSError as error:
             if error.errno != errno.ENOSPC:
                 raise
-        try:
-            yield
-        finally:
-            ballast.unlink()

@@ -79,6 +79,7 @@ def test_a_full_disk_benches_the_host_and_never_blames_the_candidate(disk, fleet
         eventually(lambda: watched.document["history"][0]["report"])
         assert "is full" in host_of(fleet)["why"]
         worker.kill()
+        small.top_up()  # it may have cleared the first attempt away
         unwatched.let("pass")
     worker.start()  # and finds room, and an exit code of 1
 

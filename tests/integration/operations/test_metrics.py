@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import event
 
 from tests.support.gatehouse import report
-from tests.support.operations import FAILS, PASSES, gated, scrape, started
+from tests.support.operations import FAILS, PASSES, PLAN, gated, scrape, started
 
 ROOT = Path(__file__).parents[3]
 RULES = ROOT / "deploy/prometheus"
@@ -13,6 +13,7 @@ RULES = ROOT / "deploy/prometheus"
 
 def test_a_job_shows_in_the_queue_on_its_gpu_and_in_the_verdicts(open_house, database_url):
     house = open_house(database_url=database_url)
+    house.plan(PLAN.replace("results:", "timeout: 2d, results:"))
     house.submit()
     house.tick(40)
     waiting = scrape(house)
