@@ -5,13 +5,15 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 
 # Every test starts relgate afresh, and would compile it afresh too.
 unexport PYTHONDONTWRITEBYTECODE
+MAKEFLAGS += --no-print-directory
 
-.PHONY: demo test lint unit chaos bench lock images test-programs
+.PHONY: demo test lint unit chaos bench lock images test-machine test-programs
 
 demo: .venv/relgate-installed images
 	@$(BIN)/relgate demo
 
-test: lint test-programs images
+test:
+	@$(MAKE) --jobs 2 lint test-machine
 	$(BIN)/pytest --numprocesses 3 --dist worksteal --durations 15
 
 lint: .venv/tools-installed
@@ -23,10 +25,10 @@ lint: .venv/tools-installed
 unit: .venv/tools-installed
 	$(BIN)/pytest tests/unit
 
-chaos: .venv/tools-installed test-programs images
+chaos: .venv/tools-installed test-machine
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-bench: .venv/tools-installed test-programs images
+bench: .venv/tools-installed test-machine
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lock: .venv/tools-installed
@@ -40,7 +42,11 @@ images: .venv/relgate-installed
 		echo mmdebstrap mmdebstrap | scripts/install-packages.sh && \
 		$(BIN)/relgate images build >/dev/null; }
 
-test-programs: .venv/relgate-installed
+# The images come last, since they may need apt too.
+test-machine: .venv/relgate-installed | test-programs
+	@$(MAKE) images
+
+test-programs: | $(BIN)/pip
 	@cat scripts/test-packages/*.txt | scripts/install-packages.sh
 	@scripts/test-tools.sh
 
@@ -59,5 +65,5 @@ $(BIN)/pip:
 
 .venv/tools-installed: .venv/relgate-installed
 	@echo "Installing the linters and test libraries in .venv"
-	@$(INSTALL) --requirement requirements.lock
+	@$(INSTALL) --no-compile --requirement requirements.lock
 	@touch $@

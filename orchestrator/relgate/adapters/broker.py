@@ -89,9 +89,9 @@ class Broker:
             except Exception as error:  # kombu, redis-py and the socket each raise their own
                 if self.is_reachable:
                     log.warning("Redis does not answer; heartbeats deliver jobs", error=str(error))
-                self.is_reachable = False
                 while not self._outbox.empty() and not self._closed.is_set():
                     self._outbox.get()
+                self.is_reachable = False
 
     def _listen(self, wake: Callable[[], None]) -> None:
         while not self._closed.is_set():
