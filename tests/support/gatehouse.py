@@ -9,8 +9,6 @@ import textwrap
 from dataclasses import dataclass, field
 from itertools import count
 
-from starlette.testclient import TestClient
-
 from relgate.core.readiness import PartState
 from relgate.http.app import create_app
 from relgate.service import inventory
@@ -103,6 +101,8 @@ def ok(answer):
 
 class Gatehouse:
     def __init__(self, folder, database_url=None, **settings):
+        from starlette.testclient import TestClient  # it warns, and benchmarks need only the rest
+
         self.folder, self.now, self.hosts = folder, NOON, {}
         (folder / "plans").mkdir(parents=True, exist_ok=True)
         (folder / "data").mkdir(exist_ok=True)

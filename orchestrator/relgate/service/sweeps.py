@@ -22,6 +22,7 @@ from relgate_worker.protocol.message import Blame
 log = structlog.get_logger()
 
 _MOST_UNCLAIMED = 10
+_RESEND_AFTER_HEARTBEATS = 3  # any sooner, and a busy server repeats what is already being claimed
 
 
 def sweep(change: Change, watching_since: float) -> None:
@@ -51,7 +52,8 @@ def _lose_silent_hosts(change: Change) -> None:
 
 def _chase_unclaimed(change: Change, give_up: bool) -> None:
     services = change.services
-    for attempt in attempts.unclaimed(change.sql, change.now - services.settings.heartbeat_s):
+    sent_before = change.now - _RESEND_AFTER_HEARTBEATS * services.settings.heartbeat_s
+    for attempt in attempts.unclaimed(change.sql, sent_before):
         if give_up and change.now - attempt.assigned_at > services.settings.host_timeout_s:
             _take_back(change, attempt)
         else:

@@ -132,8 +132,10 @@ def test_an_unclaimed_attempt_is_sent_again(house):
     house.host("a", "gfx942")
     candidate = house.submit()
 
-    house.tick(5)
+    house.tick(14)
+    assert house.services.broker.sent == [f"{candidate}-1.1"]
 
+    house.tick(1)
     assert house.services.broker.sent == [f"{candidate}-1.1"] * 2
 
 
