@@ -62,7 +62,7 @@ def _required_builds(plan: Plan, submitted: Sequence[Member]) -> list[tuple[str,
 
 
 def _describe(member: Member) -> str:
-    return f"{member.build[0]} on {member.build[1]} ({member.id}) is {member.verdict}"
+    return f"{member.build[0]} on {member.build[1]} ({member.id}): {member.verdict}"
 
 
 def _member_findings(plan: Plan, member: Member) -> Iterator[tuple[Verdict, str]]:

@@ -9,6 +9,7 @@ from relgate.core.errors import NotFoundError, RefusedError, unknown
 from relgate.core.gate import Ruling, Standing, Verdict, decide
 from relgate.core.jobs import State
 from relgate.core.release import Member, decide_release
+from relgate.core.units import some
 from relgate.service.context import Reading
 from relgate.service.documents import (
     CandidateSummary,
@@ -132,9 +133,17 @@ def release_gate(view: Reading, product: str, version: str, channel: str | None)
         verdict=decision.verdict,
         finished=not decision.missing and all(gate.finished for gate in counted),
         simulated=any(gate.simulated for gate in counted),
-        reasons=decision.reasons,
+        reasons=[*decision.reasons, *_caveats_of_members(counted)],
         candidates=counted,
     )
+
+
+def _caveats_of_members(gates: Sequence[GateDocument]) -> Iterator[str]:
+    for gate in gates:
+        if gate.waivers:
+            yield f"waivers apply to {gate.candidate}: {some([it.id for it in gate.waivers])}"
+    if simulated := [gate.candidate for gate in gates if gate.simulated]:
+        yield f"the GPUs of {some(simulated)} were simulated, not real"
 
 
 def _member(candidate: Candidate, gate: GateDocument) -> Member:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.support.gatehouse import report
@@ -35,6 +37,26 @@ def test_a_release_is_pending_until_every_variant_has_passed(house):
     house.work()
 
     assert house.http.get("/v1/releases/demo/1.0/gate/check").status_code == 200
+
+
+def test_a_release_says_that_its_pass_rests_on_waivers_and_simulated_gpus(house):
+    house.services.settings = replace(house.services.settings, allow_simulated=True)
+    real = house.submit()
+    house.work()
+    for device in house.hosts["a"].devices:
+        device["simulated"] = True
+    house.hosts["a"].register()
+    asan = house.submit(variant="asan")
+    house.work(lambda spec: report(exit_code=int(spec["target"] == "gfx950")))
+    job = house.jobs(asan)["blas gfx950"]["id"]
+    house.post(f"/v1/jobs/{job}/waivers", reason="known", expires="1d")
+
+    assert release(house)["reasons"] == [
+        f"release on linux ({real}): passed",
+        f"asan on linux ({asan}): passed",
+        f"waivers apply to {asan}: w-1",
+        f"the GPUs of {asan} were simulated, not real",
+    ]
 
 
 def test_resubmitting_with_fewer_targets_never_turns_a_release_green(house):
