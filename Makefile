@@ -7,14 +7,18 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 unexport PYTHONDONTWRITEBYTECODE
 MAKEFLAGS += --no-print-directory
 
-.PHONY: demo test lint unit chaos bench lock images test-machine test-programs
+.PHONY: demo test lint unit lint-and-unit chaos bench lock images test-machine test-programs
 
 demo: .venv/relgate-installed images
 	@$(BIN)/relgate demo
 
 test:
-	@$(MAKE) --jobs 2 lint test-machine
-	$(BIN)/pytest --numprocesses 3 --dist worksteal --durations 15
+	@$(MAKE) --jobs 2 lint-and-unit test-machine
+	$(BIN)/pytest --quiet --ignore tests/unit --numprocesses 3 --dist worksteal
+
+# One after the other, so that the other core is free to set the machine up.
+lint-and-unit: lint
+	@$(MAKE) unit
 
 lint: .venv/tools-installed
 	$(BIN)/ruff check
@@ -23,7 +27,7 @@ lint: .venv/tools-installed
 	$(BIN)/lint-imports --no-logo
 
 unit: .venv/tools-installed
-	$(BIN)/pytest tests/unit
+	$(BIN)/pytest --quiet tests/unit
 
 chaos: .venv/tools-installed test-machine
 	$(BIN)/python -m tests.chaos $(ARGS)

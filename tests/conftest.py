@@ -47,8 +47,13 @@ def postgres():
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request):
     """None is SQLite, in the data folder."""
-    is_postgres = request.param == "postgresql"
-    return request.getfixturevalue("postgres").new_database() if is_postgres else None
+    if request.param == "sqlite":
+        yield None
+        return
+    postgres = request.getfixturevalue("postgres")
+    url = postgres.new_database()
+    yield url
+    postgres.drop_database(url)
 
 
 @pytest.fixture

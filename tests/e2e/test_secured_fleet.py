@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx
+import kombu.pools
 import pytest
 from structlog.testing import CapturingLogger
 
@@ -126,6 +127,7 @@ def test_a_candidate_is_gated_over_tls_and_no_secret_shows(
 def test_a_redis_that_is_not_right_is_reported_at_the_start(
     certificates, broker_url, monkeypatch, written, instead, has_authority, cause
 ):
+    kombu.pools.reset()  # or Celery would take an earlier test's connection to this URL
     log = CapturingLogger()
     monkeypatch.setattr("relgate.adapters.broker.log", log)
     authority = str(certificates / "ca.crt") if has_authority else None

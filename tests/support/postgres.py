@@ -45,10 +45,20 @@ class Postgres:
 
     def new_database(self):
         """Gives its URL."""
-        name, server = f"t{uuid.uuid4().hex}", f"postgresql://relgate@127.0.0.1:{self.port}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{server}/{name}"
+        name = f"t{uuid.uuid4().hex}"
+        self._execute(f"CREATE DATABASE {name}")
+        return self._url_of(name)
+
+    def drop_database(self, url):
+        """Quick while its files are new. Hundreds of old ones take half a minute to remove."""
+        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _url_of(self, name):
+        return f"postgresql://relgate@127.0.0.1:{self.port}/{name}"
+
+    def _execute(self, statement):
+        with psycopg.connect(self._url_of("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
 
     def _run(self, program, *arguments, check=True):
         subprocess.run(
