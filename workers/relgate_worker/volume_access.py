@@ -3,9 +3,10 @@
 import io
 import tarfile
 from collections.abc import Mapping
+from contextlib import suppress
 
 from docker import DockerClient
-from docker.errors import ImageNotFound
+from docker.errors import ImageNotFound, NotFound
 from docker.types import Mount
 
 _EMPTY_IMAGE = "relgate/empty"
@@ -33,6 +34,12 @@ def put_empty_file(
         docker.api.put_archive(container, MOUNT_POINT, _tar_of(name))
     finally:
         docker.api.remove_container(container, v=True, force=True)
+
+
+def remove_users_of(docker: DockerClient, volume: str) -> None:
+    for container in docker.api.containers(all=True, filters={"volume": volume}):
+        with suppress(NotFound):
+            docker.api.remove_container(container["Id"], force=True)
 
 
 def _tar_of(name: str) -> bytes:

@@ -116,3 +116,26 @@ def test_a_job_whose_tree_outgrows_the_data_folder_reports_a_host_fault(
     faults = [(problem.blame, problem.reason) for problem in report.problems]
     assert (report.exit_code, faults) == ((0, []) if fits else (None, [("host", "disk-full")]))
     assert all("MB free of 1.0 MB" in problem.message for problem in report.problems)
+
+
+def test_an_overlay_probe_that_was_cut_short_leaves_nothing(docker_client, tmp_path, monkeypatch):
+    def killed(*_, **__):
+        raise KeyboardInterrupt
+
+    own = {"label": f"test={tmp_path}"}
+    inputs = archives_at(write_archive(tmp_path / "rc", "a_lib_generic.tar.zst", {"a": "a"}))
+    stager = Stager(
+        tmp_path / "cache", docker_client, max_bytes=2**30, labels={"test": str(tmp_path)}
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(docker_client.api, "remove_container", killed)
+        patch.setattr(docker_client.api, "remove_volume", killed)
+        with pytest.raises(KeyboardInterrupt):
+            stager.stage("job", inputs, Deadline())
+    assert len(docker_client.api.containers(all=True, filters=own)) == 1
+
+    stager.release("job")
+
+    assert docker_client.api.containers(all=True, filters=own) == []
+    assert docker_client.volumes.list(filters=own) == []
+    assert stager.holders() == set()

@@ -19,13 +19,14 @@ from relgate_worker.cleanup import remove_tree
 from relgate_worker.deadline import Deadline
 from relgate_worker.staging.programs import run_program
 from relgate_worker.staging.trees import make_open_folder
-from relgate_worker.volume_access import MOUNT_POINT, put_empty_file
+from relgate_worker.volume_access import MOUNT_POINT, put_empty_file, remove_users_of
 
 log = structlog.get_logger()
 
 # `volatile` (Linux 5.10) spares each unmount a flush of the whole file system. `redirect_dir`
 # lets a job rename the tree's folders.
 _OPTIONS_BEST_FIRST = (",redirect_dir=on,volatile", ",redirect_dir=on", "")
+_PROBE = "probe-"
 _PROBE_AGAIN_S = 600  # a refusal may have had a passing cause, such as a full disk
 
 
@@ -53,6 +54,8 @@ class Views:
     def remove(self, folder: Path) -> None:
         """Raises if a container still has the view."""
         if self._docker and _marker(folder).exists():
+            if folder.name.startswith(_PROBE):  # one that was cut short has left its container
+                remove_users_of(self._docker, _volume_name(folder))
             with suppress(NotFound):
                 self._docker.api.remove_volume(_volume_name(folder))
         remove_tree(folder, self._docker)
@@ -85,7 +88,7 @@ class Views:
             return self._overlay_options
 
     def _probe(self, docker: DockerClient, scratch: Path, options: str) -> bool:
-        folder = scratch / f"probe-{uuid.uuid4().hex}"
+        folder = scratch / f"{_PROBE}{uuid.uuid4().hex}"
         (folder / "lower").mkdir(parents=True)
         try:
             mount = self._overlay(folder / "lower", folder, MOUNT_POINT, options)
