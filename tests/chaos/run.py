@@ -189,4 +189,6 @@ class Run:
             "leaders elected": events["leader elected"],
         }
         late = [] if self._is_fed else [f"{self._limit_s:g} s were too few for all jobs and faults"]
+        if not self._is_done:
+            late.append(f"the run was not over in {self._limit_s + _FINISH_WITHIN_S:g} s")
         return Summary(figures, Counter(self._injected), late + violations(history))
