@@ -46,6 +46,11 @@ class CandidateVersion(NamedTuple):
     version: str
 
 
+class VanishedTests(NamedTuple):
+    baseline: str | None
+    vanished: Mapping[str, JsonObject] | None
+
+
 class CandidateFilter(NamedTuple):
     """None matches every candidate."""
 
@@ -73,6 +78,7 @@ _BY_ID = _CANDIDATES.where(_THIS)
 _VERSION = select(candidates.c.version).where(_THIS)
 _FILE_LOSSES = select(candidates.c.file_losses).where(_THIS)
 _BASELINE = select(candidates.c.baseline).where(_THIS)
+_VANISHED = query(VanishedTests, candidates).where(_THIS)
 _REVISION = query(CandidateRevision, candidates).where(_THIS)
 _OF_VERSION = _CANDIDATES.where(
     candidates.c.product == bindparam("product"), candidates.c.version == bindparam("version")
@@ -101,6 +107,10 @@ def revision_of(sql: Connection, candidate: str) -> CandidateRevision | None:
 def baseline_of(sql: Connection, candidate: str) -> str | None:
     baseline: str | None = sql.scalar(_BASELINE, {"candidate": candidate})
     return baseline
+
+
+def vanished_tests_of(sql: Connection, candidate: str) -> VanishedTests:
+    return _VANISHED.one(sql, candidate=candidate)
 
 
 def version_of(sql: Connection, candidate: str) -> str:

@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import count, islice
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, insert, literal, select
+from sqlalchemy import Connection, Select, bindparam, func, insert, literal, select
 
 from relgate.core.common.id_set import IdSet
 from relgate.core.jobs.job import State
@@ -154,12 +155,18 @@ def attempts_of_group(
     `job` only names the group, and may belong to another candidate.
     """
     same = {"candidate": candidate, "suite": job.suite, "target": job.target, "group": job.group}
-    shards = select(jobs.c.id).filter_by(**same)
-    judged = select(func.max(attempts.c.seq)).where(
-        attempts.c.job.in_(shards), attempts.c.state.in_((State.PASSED, State.FAILED))
-    )
+    return tuple(sorted(sql.scalars(_attempts_of_group(job.target is not None), same)))
+
+
+@cache
+def _attempts_of_group(has_target: bool) -> Select[int]:
+    same = (jobs.c[name] == bindparam(name) for name in ("candidate", "suite", "group"))
+    target = jobs.c.target == bindparam("target") if has_target else jobs.c.target.is_(None)
+    shards = select(jobs.c.id).where(*same, target)
+    is_judged = (attempts.c.state == State.PASSED) | (attempts.c.state == State.FAILED)
+    judged = select(func.max(attempts.c.seq)).where(attempts.c.job.in_(shards), is_judged)
     wanted = case_sets.c.attempt.in_(judged.group_by(attempts.c.job))
-    return tuple(sorted(sql.scalars(select(case_sets.c.attempt).where(wanted))))
+    return select(case_sets.c.attempt).where(wanted)
 
 
 def union_of(sql: Connection, attempt_seqs: Sequence[int]) -> CaseSets:

@@ -14,8 +14,8 @@ from relgate_worker.protocol.message import Blame, Problem
 from relgate_worker.util.deadline import Deadline, StoppedError
 
 OUT_OF_DISK = "out-of-disk"
+POLL_S = 0.5
 
-_POLL_S = 0.5
 _PAUSE_PER_MEASURE = 10  # Measuring takes at most a tenth of the time.
 _BLOCK_BYTES = 512  # the unit of `st_blocks`
 _SHARE_OF_FREE = 0.9
@@ -64,14 +64,14 @@ class DiskLimit:
         return Problem(blame=Blame.CANDIDATE, reason=OUT_OF_DISK, message=message)
 
     def await_breach(self, ended: threading.Event) -> Problem | None:
-        """Returns None once `ended` is set."""
-        pause_s = _POLL_S
+        """Measures at once, and then from time to time. Returns None once `ended` is set."""
+        pause_s = 0.0
         with contextlib.suppress(StoppedError):
             while not ended.wait(pause_s):
                 began = time.monotonic()
                 if problem := self.breach(Deadline(stop=ended)):
                     return problem
-                pause_s = max(_POLL_S, (time.monotonic() - began) * _PAUSE_PER_MEASURE)
+                pause_s = max(POLL_S, (time.monotonic() - began) * _PAUSE_PER_MEASURE)
         return None
 
     def _has_filled(self, place: Path, deadline: Deadline) -> bool:

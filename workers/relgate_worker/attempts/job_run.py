@@ -3,14 +3,13 @@
 import contextlib
 import threading
 import time
-from collections.abc import Iterator
 from functools import partial
 
 import structlog
 
 from relgate_worker.attempts.container_results import ContainerResults
 from relgate_worker.attempts.disk import full_disk, write_problem
-from relgate_worker.attempts.disk_limit import DiskLimit
+from relgate_worker.attempts.disk_limit import POLL_S, DiskLimit
 from relgate_worker.attempts.folder import AttemptFolder, ExitRecord, LaunchRecord
 from relgate_worker.attempts.host_context import HostContext
 from relgate_worker.attempts.launch import prepare
@@ -26,6 +25,7 @@ from relgate_worker.runtimes.base import ContainerGoneError
 from relgate_worker.util.backoff import pauses
 from relgate_worker.util.deadline import Deadline, StoppedError
 from relgate_worker.util.errors import ProblemError
+from relgate_worker.util.late_threads import in_background
 from relgate_worker.util.untrusted import open_inside
 
 _LONGEST_WAIT_S = 60  # a connection to the runtime can die without a sign
@@ -243,21 +243,15 @@ class JobRun:
             docker_dir=self._host.runtime.storage_dir,
         )
 
-    @contextlib.contextmanager
-    def _enforcing(self, limit: DiskLimit) -> Iterator[None]:
+    def _enforcing(self, limit: DiskLimit) -> contextlib.AbstractContextManager[None]:
         """Stops the container if it passes the limit while the block runs."""
-        ended = threading.Event()
 
-        def enforce() -> None:
+        def enforce(ended: threading.Event) -> None:
             if (breach := limit.await_breach(ended)) and not ended.is_set():
                 self._out_of_disk = breach
                 self._container.try_to_stop()
 
-        threading.Thread(target=enforce, daemon=True).start()
-        try:
-            yield
-        finally:
-            ended.set()
+        return in_background(enforce, after_s=POLL_S)
 
     def _await_end(self, launch: LaunchRecord) -> ExitRecord:
         began = time.monotonic() - launch.elapsed_s()

@@ -113,8 +113,9 @@ class DiskCache:
             hold.writelines(f"\n{key}" for key in keys)
 
     def release_hold(self, holder: str) -> None:
-        with self.locked(_HOLDS_LOCK, Deadline()):
-            (self._holds / holder).unlink(missing_ok=True)
+        if (hold := self._holds / holder).exists():
+            with self.locked(_HOLDS_LOCK, Deadline()):
+                hold.unlink(missing_ok=True)
 
     def holders(self) -> set[str]:
         return {hold.name for hold in self._holds.iterdir()}

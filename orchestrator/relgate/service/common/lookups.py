@@ -112,7 +112,10 @@ def stored_plan(tx: ReadTransaction, digest: str) -> Plan:
 
 
 def deadlines_of(tx: ReadTransaction, candidate_id: str) -> Deadlines:
-    planned = plan_of(tx, find_candidate(tx, candidate_id)).deadlines
+    def load() -> Deadlines:
+        return plan_of(tx, find_candidate(tx, candidate_id)).deadlines
+
+    planned = tx.services.cache.get("deadlines", candidate_id, load, size=256)
     if candidate_id.startswith(IMAGE_LOOKUPS):
         planned = planned.model_copy(update={"queue": min(planned.queue, _LOOKUP_WAIT_S)})
     if (cap := tx.services.settings.longest_wait_s) is None:

@@ -66,33 +66,34 @@ def _vanished_groups(
         for job in jobs.of_candidate(tx.sql, baseline, JobTestCount)
         if job.tests_run and job.target in targets and job.group not in unreported
     }
-    found = {group: _vanished(tx, candidate, baseline, job) for group, job in runs.items()}
+    found = {group: _vanished(tx, candidate.id, baseline, job) for group, job in runs.items()}
     return {group: it.model_dump() for group, it in found.items() if it}
 
 
 def compare_with_baseline(tx: WriteTransaction, job: JobRecord) -> None:
     """Record the vanished tests, once the job and its other shards have all reported."""
-    candidate = find_candidate(tx, job.candidate)
-    if not candidate.baseline:
+    baseline, recorded = candidates.vanished_tests_of(tx.sql, job.candidate)
+    if not baseline or not (recorded or cases.attempts_of_group(tx.sql, baseline, job)):
         return
     if any(shard.tests_run is None for shard in jobs.shards_of(tx.sql, job, JobTestCount)):
         return
-    vanished = {group: it for group, it in (candidate.vanished or {}).items() if group != job.group}
-    if found := _vanished(tx, candidate, candidate.baseline, job):
+    vanished = {group: it for group, it in (recorded or {}).items() if group != job.group}
+    if found := _vanished(tx, job.candidate, baseline, job):
         vanished[job.group] = found.model_dump()
-    if vanished or candidate.vanished:
-        candidates.set_baseline(tx.sql, candidate.id, candidate.baseline, vanished)
+    if vanished or recorded:
+        candidates.set_baseline(tx.sql, job.candidate, baseline, vanished)
 
 
 def _vanished(
-    tx: WriteTransaction, candidate: CandidateRecord, baseline: str, job: JobRecord | JobTestCount
+    tx: WriteTransaction, candidate_id: str, baseline: str, job: JobRecord | JobTestCount
 ) -> Vanished | None:
     before = _ids(tx, baseline, job)
     if not before.run:
         return None
-    now = _ids(tx, candidate.id, job)
+    now = _ids(tx, candidate_id, job)
     if not (before.run - now.run or before.skipped):
         return None
+    candidate = find_candidate(tx, candidate_id)
     plan = plan_of(tx, candidate)
     settings = SuiteSettings()
     if job.suite in plan.suites:

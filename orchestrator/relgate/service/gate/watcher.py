@@ -12,9 +12,9 @@ from relgate.core.common.errors import UnavailableError
 from relgate.service.common.context import Services
 from relgate.service.gate.progress import Cursor, GateName, Progress, progress_of
 
-_CPU_SHARE = 0.025  # of one core, until the pause reaches its limit
-# A gate with more jobs left than this is far from passing, so a fifth of that share will do.
-_MANY_JOBS_LEFT = 50
+# The fewer jobs a gate has left, the nearer its verdict is, and the more of a core it may use.
+_CPU_SHARE_BY_JOBS_LEFT = 0.25
+_FEW_JOBS_LEFT, _MANY_JOBS_LEFT = 5, 50
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 5
 # Another server's write, a changed plan and an expired waiver do not wake this server.
 _CHECK_EVERY_S = 1
@@ -77,8 +77,9 @@ class Watcher:
                 waiters = [*self.waiters]
             cpu_before_s = time.thread_time()
             self._check(waiters)
-            are_far = all(it.latest and it.latest.jobs_left > _MANY_JOBS_LEFT for it in waiters)
-            pause_s = (time.thread_time() - cpu_before_s) / _CPU_SHARE * (5 if are_far else 1)
+            left = min(it.latest.jobs_left if it.latest else 0 for it in waiters)
+            share = _CPU_SHARE_BY_JOBS_LEFT / min(max(left, _FEW_JOBS_LEFT), _MANY_JOBS_LEFT)
+            pause_s = (time.thread_time() - cpu_before_s) / share
             self._stopping.wait(min(max(pause_s, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S))
             self._services.changed.wait(_CHECK_EVERY_S)
 
