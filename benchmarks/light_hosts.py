@@ -1,6 +1,7 @@
 """Simulated hosts: they speak the worker protocol over HTTP and Redis, and run no container.
 
-Each registers, sends its heartbeats, and for each job claims it, sends a log and reports.
+Each registers, sends its heartbeats, and for each job sends a log and reports. It claims the jobs
+that are not handed over.
 """
 
 import asyncio
@@ -65,6 +66,7 @@ class _Host:
         self._serials = count()
         self._seen: set[str] = set()
         self._held: set[str] = set()
+        self._handed_over: dict[str, Any] = {}
         self._inbox: asyncio.Queue[str] = asyncio.Queue()
 
     async def register(self) -> Any:
@@ -92,11 +94,17 @@ class _Host:
         while attempt := await self._inbox.get():
             self._held.add(attempt)
             path = f"attempts/{attempt}"
-            spec = (await self._send(self._for_jobs, "POST", f"{path}/claim"))["spec"]
+            assignment = self._handed_over.pop(attempt, None)
+            spec = (assignment or await self._send(self._for_jobs, "POST", f"{path}/claim"))["spec"]
             await self._fleet.take_turn()
             await self._send(self._for_jobs, "PUT", f"{path}/log?offset=0", _LOG)
             report = _passing_report(spec["suite"], spec["shard"])
-            await self._post(self._for_jobs, f"{path}/report", {"report": report})
+            completion = {"report": report, "takes_next": True}
+            handover = await self._post(self._for_jobs, f"{path}/report", completion)
+            for successor in handover["claimed"] if handover else ():
+                self._handed_over[successor["attempt"]] = successor
+                self._held.add(successor["attempt"])
+                self.start(successor["attempt"])
             self._held.remove(attempt)
             self._fleet.reports += 1
 

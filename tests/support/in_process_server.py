@@ -90,12 +90,15 @@ class FakeWorker:
             self.held[attempt] = ok(self.send("POST", f"/attempts/{attempt}/claim"))
         return started
 
-    def finish(self, attempt, facts=None, log=b""):
+    def finish(self, attempt, facts=None, log=b"", **more):
+        """Returns the handover, if the reply has one. Its claimed attempts are then held."""
         if log:
             ok(self.send("PUT", f"/attempts/{attempt}/log?offset=0", content=log))
-        body = {"report": facts or report(), "health": self._health()}
-        ok(self.send("POST", f"/attempts/{attempt}/report", json=body))
+        body = {"report": facts or report(), "health": self._health()} | more
+        handover = ok(self.send("POST", f"/attempts/{attempt}/report", json=body))
+        self.held |= {it["attempt"]: it for it in handover["claimed"]} if handover else {}
         self.held.pop(attempt, None)
+        return handover
 
     def _health(self):
         return {"serial": next(self._serials), "devices": self.health, "drivers": self.drivers}

@@ -14,7 +14,8 @@ class TcpProxy:
         self.port = self._listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         self._open = set()
-        self._is_down = self._loses_replies = False
+        self._is_down = False
+        self._loses_replies_to = None
 
     def __enter__(self):
         threading.Thread(target=self._accept, daemon=True).start()
@@ -34,13 +35,13 @@ class TcpProxy:
             self._is_down = False
 
     @contextlib.contextmanager
-    def lost_replies(self):
+    def lost_replies(self, only_to=b""):
         """The server acts on each request, but the client gets no reply."""
-        self._loses_replies = True
+        self._loses_replies_to = only_to
         try:
             yield
         finally:
-            self._loses_replies = False
+            self._loses_replies_to = None
 
     def _cut(self):
         for connection in list(self._open):
@@ -53,14 +54,22 @@ class TcpProxy:
                 threading.Thread(target=self._serve, args=[client], daemon=True).start()
 
     def _serve(self, client):
+        request = b""
+
+        def note_request(data):
+            nonlocal request
+            request = data if data.startswith((b"GET /", b"POST /", b"PUT /")) else request
+
+        def is_lost(_reply):
+            return (wanted := self._loses_replies_to) is not None and wanted in request
+
         for port in self.ports:
             try:
                 server = socket.create_connection(("127.0.0.1", port))
             except OSError:
                 continue
-            replies = (server, client, lambda: self._loses_replies)
-            threading.Thread(target=self._pump, args=replies, daemon=True).start()
-            self._pump(client, server, lambda: False)
+            threading.Thread(target=self._pump, args=(server, client, is_lost), daemon=True).start()
+            self._pump(client, server, note_request)
             return
         close(client)
 
@@ -68,7 +77,7 @@ class TcpProxy:
         self._open.add(source)
         with contextlib.suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while (data := source.recv(2**16)) and not (self._is_down or is_lost()):
+            while (data := source.recv(2**16)) and not (self._is_down or is_lost(data)):
                 sink.sendall(data)
         self._open.discard(source)
         close(source)

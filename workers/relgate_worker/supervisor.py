@@ -11,7 +11,7 @@ import structlog
 from relgate_worker.attempts.folder import ATTEMPT_ID, AttemptFolder
 from relgate_worker.attempts.host_context import HostContext
 from relgate_worker.attempts.runner import AttemptRunner
-from relgate_worker.protocol.hosts import Health, RefusalReason
+from relgate_worker.protocol.hosts import Handover, Health, RefusalReason
 from relgate_worker.protocol.jobs import Assignment
 from relgate_worker.protocol.message import Blame, Problem
 from relgate_worker.protocol.reports import Report
@@ -30,6 +30,7 @@ class _HeldAttempt:
     thread: threading.Thread
     saved: Assignment | None  # set if an earlier worker process launched the attempt
     devices: frozenset[str]  # the devices that its container has, or is about to get
+    handed_over: Assignment | None = None  # set if the server has claimed it for this host
     runner: AttemptRunner | None = None
     must_stop: bool = False
     is_reported: bool = False
@@ -78,7 +79,7 @@ class Supervisor:
             if folder.is_dir():
                 self.start(folder.name)
 
-    def start(self, attempt: object) -> None:
+    def start(self, attempt: object, handed_over: Assignment | None = None) -> None:
         """Returns at once. A repeated or forged id is harmless."""
         if not (isinstance(attempt, str) and ATTEMPT_ID.fullmatch(attempt)):
             log.warning("ignored a message that names no attempt")
@@ -94,7 +95,7 @@ class Supervisor:
                 )
                 saved = folder.assignment.load()
                 self._held[attempt] = _HeldAttempt(
-                    thread, saved, frozenset(saved.devices if saved else ())
+                    thread, saved, frozenset(saved.devices if saved else ()), handed_over
                 )
                 thread.start()
 
@@ -176,7 +177,7 @@ class Supervisor:
         with contextlib.suppress(OSError):  # The runner reports this error, and starts nothing.
             folder.create()
         uploader = Uploader(self._server, attempt, self._health, self._closing)
-        assignment = held.saved or _claim(uploader)
+        assignment = held.saved or held.handed_over or _claim(uploader)
         structlog.contextvars.bind_contextvars(
             candidate=assignment.inputs.candidate, job=assignment.job
         )
@@ -194,11 +195,19 @@ class Supervisor:
         with uploader.streaming(runner):
             report = runner.run()
         self._free_devices(held)
-        uploader.deliver(runner, report)
+        self._take_over(uploader.deliver(runner, report))
         held.is_reported = True
         self._on_report()
         problems = [problem.message for problem in report.problems]
         log.info("reported", exit_code=report.exit_code, problems=problems)
+
+    def _take_over(self, handover: Handover) -> None:
+        successors = dict.fromkeys(handover.start) | {it.attempt: it for it in handover.claimed}
+        for attempt in filter(ATTEMPT_ID.fullmatch, successors):
+            # If this process ends now, the folder makes the next one claim the attempt.
+            with contextlib.suppress(OSError):
+                AttemptFolder(self._host.attempts_dir, attempt).create()
+            self.start(attempt, successors[attempt])
 
     def _take_devices(self, held: _HeldAttempt, wanted: frozenset[str]) -> None:
         """Waits until no other attempt has these GPUs.

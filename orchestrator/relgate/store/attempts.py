@@ -118,6 +118,16 @@ def holding_on_host(sql: Connection, host: str) -> list[AttemptRecord]:
     return _HOLDING_ON_HOST.all(sql, host=host)
 
 
+def handed_over_after(sql: Connection, host: str, reported: Sequence[str]) -> Sequence[str]:
+    """The holding attempts that were claimed in the same write as one of these was released."""
+    earlier = attempts.alias()
+    moments = select(earlier.c.released_at).where(
+        earlier.c.id.in_(reported), earlier.c.host == host
+    )
+    linked = (_HOLDING, attempts.c.host == host, attempts.c.claimed_at.in_(moments))
+    return sql.scalars(select(attempts.c.id).where(*linked).order_by(attempts.c.seq)).all()
+
+
 def weight_by_candidate(sql: Connection) -> dict[str, int]:
     """A lost attempt does not count, because its host may never return."""
     # With GROUP BY, SQLite would walk the index of candidates through the whole history.

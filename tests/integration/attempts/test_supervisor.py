@@ -1,6 +1,6 @@
-from relgate_worker.protocol.hosts import Health, RefusalReason
+from relgate_worker.protocol.hosts import Handover, Health, RefusalReason
 from relgate_worker.runtimes.docker.cleanup import remove_tree
-from relgate_worker.server.client import ServerRefusalError
+from relgate_worker.server.client import ServerRefusalError, ServerUnreachableError
 from relgate_worker.supervisor import Supervisor
 from tests.support.fleet import eventually
 from tests.support.jobs import PAUSE, job_spec, make_assignment, make_host
@@ -20,6 +20,47 @@ class ServerOfOneAttempt:
 
     def report(self, attempt, completion):
         self._is_reported = True
+        return Handover()
+
+
+class ServerWithSuccessor(ServerOfOneAttempt):
+    """`on_report` runs before each reply."""
+
+    def __init__(self, assignment, on_report):
+        super().__init__(assignment)
+        self.successor, self.asked = make_assignment(job_spec("true")), []
+        self._on_report = on_report
+
+    def report(self, attempt, completion):
+        self.asked.append(completion.takes_next)
+        self._on_report(completion)
+        return Handover(claimed=(self.successor,) if completion.takes_next else ())
+
+
+def test_a_report_gets_through_a_server_that_fails_to_schedule(tmp_path, docker_client):
+    def fail_to_schedule(completion):
+        if completion.takes_next:
+            raise ServerUnreachableError("HTTP 500")
+
+    assignment, host = make_assignment(job_spec("true")), make_host(tmp_path, docker_client)
+    server = ServerWithSuccessor(assignment, fail_to_schedule)
+    supervisor = Supervisor(host, server, lambda: Health(serial=0))
+
+    supervisor.start(assignment.attempt)
+
+    eventually(lambda: not supervisor.held())
+    assert server.asked == [True, False]
+
+
+def test_a_job_handed_to_a_worker_that_stops_is_left_for_the_next_one(tmp_path, docker_client):
+    assignment, host = make_assignment(job_spec("true")), make_host(tmp_path, docker_client)
+    server = ServerWithSuccessor(assignment, lambda _: supervisor._close())
+    supervisor = Supervisor(host, server, lambda: Health(serial=0))
+
+    supervisor.start(assignment.attempt)
+
+    eventually(lambda: server.asked and not (host.attempts_dir / assignment.attempt).exists())
+    assert [*host.attempts_dir.rglob("*")] == [host.attempts_dir / server.successor.attempt]
 
 
 def test_a_worker_killed_while_it_cleans_up_does_not_run_the_job_again(tmp_path, proxy):

@@ -8,7 +8,7 @@ session header. Errors are problem documents whose `reason` is a `RefusalReason`
     POST /attempts/ID/claim              -> Assignment
     PUT  /attempts/ID/log?offset=N       bytes -> LogPosition
     PUT  /attempts/ID/files/PATH         bytes
-    POST /attempts/ID/report             Completion, as JSON or as in packed_reports.py
+    POST /attempts/ID/report             Completion (see packed_reports.py too) -> Handover or 204
     GET  /inputs/CANDIDATE/SHA256        the bytes of a pinned local file; honours Range
 """
 
@@ -19,6 +19,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from relgate_worker.protocol.inputs import Inputs
+from relgate_worker.protocol.jobs import Assignment
 from relgate_worker.protocol.message import Message
 from relgate_worker.protocol.reports import Report
 
@@ -101,8 +102,8 @@ class Welcome(Message):
 
 
 class Heartbeat(Message):
-    # An attempt is held from before its claim is sent until its report is accepted. An attempt that
-    # is not listed has no container on this host.
+    # An attempt is held from before its claim is sent, or from its handover, until its report is
+    # accepted. An attempt that is not listed has no container on this host.
     held: tuple[str, ...] = ()
     health: Health
     staged: tuple[str, ...] = ()  # the `Inputs.key` of what is ready in the cache
@@ -132,6 +133,14 @@ class Completion(Message):
     health: Health  # as of now, so that a device just benched is not leased again
     # The whole log, if it is short and the server lacks some of it. This saves a request.
     short_log: bytes = Field(b"", max_length=MAX_SHORT_LOG_BYTES)
+    takes_next: bool = False  # whether the worker reads a `Handover` in the reply
+
+
+class Handover(Message):
+    """The host's next attempts. It must hold them before it lets go of the reported one."""
+
+    claimed: tuple[Assignment, ...] = ()  # The server has claimed these for the host.
+    start: tuple[str, ...] = ()  # for a repeated report: what the first reply had, to be claimed
 
 
 def permits(allows: Collection[str], permission: str) -> bool:

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import Literal
 
+from pydantic import Field
+
 from relgate_worker.protocol.inputs import Inputs
 from relgate_worker.protocol.measurements import Measure
 from relgate_worker.protocol.message import Message
@@ -131,11 +133,11 @@ class JobSpec(Message):
     list_tests: str | None = None  # a command that prints every test of the suite
     preload_sanitizer: bool = False
     suppressions: dict[str, str] = {}  # asan, lsan, ubsan or tsan: the file's text
-    container: ContainerOptions = ContainerOptions()
+    container: ContainerOptions = Field(default_factory=ContainerOptions)
     strict: bool = False  # rules that a good release could violate are errors
     rules: dict[str, RuleSetting] = {}
-    structure: StructureSpec = StructureSpec()
-    install: InstallSpec = InstallSpec()
+    structure: StructureSpec = Field(default_factory=StructureSpec)
+    install: InstallSpec = Field(default_factory=InstallSpec)
     measure: tuple[Measure, ...] = ()
     paired: int = 0  # the most rounds in which baseline and candidate run in turn
     reuse_within_s: float = 0  # how old a pass on identical inputs may be; 0: none counts
@@ -182,7 +184,7 @@ class OnlyTests(Message):
 
 
 class Assignment(Message):
-    """One attempt at a job: the answer to a claim."""
+    """One attempt at a job: the answer to a claim, or a part of a handover."""
 
     attempt: str
     job: str

@@ -15,6 +15,7 @@ from relgate_worker.protocol.case_table import CaseTable
 from relgate_worker.protocol.hosts import (
     SESSION_HEADER,
     Completion,
+    Handover,
     Heartbeat,
     LogPosition,
     Orders,
@@ -95,7 +96,11 @@ class ServerClient:
     def put_file(self, attempt: str, path: str, chunks: Iterable[bytes]) -> None:
         self._send("PUT", f"/attempts/{attempt}/files/{quote(path)}", content=chunks)
 
-    def report(self, attempt: str, completion: Completion) -> None:
+    def report(self, attempt: str, completion: Completion) -> Handover:
+        response = self._post_report(attempt, completion)
+        return _parse(Handover, response) if response.content else Handover()
+
+    def _post_report(self, attempt: str, completion: Completion) -> httpx.Response:
         path, report = f"/attempts/{attempt}/report", completion.report
         if completion.short_log and not self._takes_short_log:
             with contextlib.suppress(ServerRefusalError):  # It may have the report already.
@@ -104,13 +109,14 @@ class ServerClient:
             head = completion.model_copy(update={"report": report.with_cases(())})
             body = pack(head, CaseTable.of(report.cases))
             try:
-                self._send("POST", path, PACKED_MEDIA_TYPE, content=body, timeout=_PACKED_TIMEOUT)
-                return
+                return self._send(
+                    "POST", path, PACKED_MEDIA_TYPE, content=body, timeout=_PACKED_TIMEOUT
+                )
             except ServerRefusalError as refusal:
                 # A server of release 0.1.0 reads only JSON.
                 if refusal.status != HTTPStatus.UNPROCESSABLE_ENTITY or not fits_as_json(report):
                     raise
-        self._post(path, completion)
+        return self._post(path, completion)
 
     def fetch_input(
         self, candidate: str, file: PinnedFile, offset: int

@@ -109,6 +109,7 @@ class QueueConsumer:
             "broker_connection_retry": False,
             "broker_connection_retry_on_startup": False,
             "broker_transport_options": {
+                "ack_emulation": False,  # A lost message needs no record in Redis to come again.
                 "socket_timeout": _SOCKET_TIMEOUT_S,
                 "socket_connect_timeout": _SOCKET_TIMEOUT_S,
                 "socket_keepalive": True,

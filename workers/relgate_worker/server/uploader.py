@@ -12,13 +12,20 @@ import structlog
 from relgate_worker.attempts.report_redaction import truncated_report
 from relgate_worker.attempts.result_files import masked_bytes
 from relgate_worker.attempts.runner import AttemptRunner
-from relgate_worker.protocol.hosts import MAX_SHORT_LOG_BYTES, Completion, Health, RefusalReason
+from relgate_worker.protocol.hosts import (
+    MAX_SHORT_LOG_BYTES,
+    Completion,
+    Handover,
+    Health,
+    RefusalReason,
+)
 from relgate_worker.protocol.jobs import Assignment
 from relgate_worker.protocol.reports import MAX_LOG_CHUNK_BYTES, Report, ResultFile
 from relgate_worker.server.client import ServerClient, ServerRefusalError, ServerUnreachableError
 from relgate_worker.util.backoff import pauses
 from relgate_worker.util.deadline import Deadline, StoppedError
 from relgate_worker.util.errors import ProblemError
+from relgate_worker.util.late_threads import in_background
 
 _FIRST_BATCH_S, _LOG_BATCH_S = 1, 0.5
 _LONGEST_PAUSE_S = 3
@@ -45,30 +52,24 @@ class Uploader:
         self._log_lock = threading.Lock()
         self._log_sent = 0
         self._short_log = b""
+        self._takes_next = False
 
     def claim(self) -> Assignment:
         return self._with_retries(lambda: self._server.claim(self._attempt))
 
-    @contextlib.contextmanager
-    def streaming(self, runner: AttemptRunner) -> Iterator[None]:
+    def streaming(self, runner: AttemptRunner) -> contextlib.AbstractContextManager[None]:
         """Sends the log in batches while the block runs."""
-        ended = threading.Event()
 
-        def stream() -> None:
-            pause_s: float = _FIRST_BATCH_S
-            while not ended.wait(pause_s):
-                pause_s = _LOG_BATCH_S
+        def stream(ended: threading.Event) -> None:
+            while not ended.is_set():
                 runner.catch_up()
                 with contextlib.suppress(ServerUnreachableError, ServerRefusalError):
                     self._send_log(runner)
+                ended.wait(_LOG_BATCH_S)
 
-        threading.Thread(target=stream, daemon=True).start()
-        try:
-            yield
-        finally:
-            ended.set()
+        return in_background(stream, after_s=_FIRST_BATCH_S)
 
-    def deliver(self, runner: AttemptRunner, report: Report) -> None:
+    def deliver(self, runner: AttemptRunner, report: Report) -> Handover:
         notes = list(report.notes)
         try:
             if (size := runner.log.size) > MAX_SHORT_LOG_BYTES:
@@ -89,22 +90,31 @@ class Uploader:
                 refused.append(f"{file.path}: {error}")
         if refused:
             notes.append(f"result files not stored: {len(refused)}, such as {refused[0]}")
-        self.report(report.model_copy(update={"files": tuple(kept), "notes": tuple(notes)}))
+        # If the reply is lost, a later process needs the assignment to repeat the report.
+        self._takes_next = runner.folder.assignment.path.exists() and not self._closing.is_set()
+        return self.report(report.model_copy(update={"files": tuple(kept), "notes": tuple(notes)}))
 
-    def report(self, report: Report) -> None:
+    def report(self, report: Report) -> Handover:
         try:
-            self._send_report(report)
+            return self._send_report(report)
         except ServerRefusalError as refusal:
             if refusal.reason == RefusalReason.NOT_YOURS:
                 raise
-            self._send_report(truncated_report(report, str(refusal)[:500]))
+            return self._send_report(truncated_report(report, str(refusal)[:500]))
 
-    def _send_report(self, report: Report) -> None:
-        def send() -> None:
-            completion = Completion(report=report, health=self._health(), short_log=self._short_log)
-            self._server.report(self._attempt, completion)
+    def _send_report(self, report: Report) -> Handover:
+        def send() -> Handover:
+            # Only the first try asks, so that a fault in scheduling cannot hold a result up.
+            takes_next, self._takes_next = self._takes_next, False
+            completion = Completion(
+                report=report,
+                health=self._health(),
+                short_log=self._short_log,
+                takes_next=takes_next,
+            )
+            return self._server.report(self._attempt, completion)
 
-        self._with_retries(send)
+        return self._with_retries(send)
 
     def _send_log(self, runner: AttemptRunner) -> None:
         """The server says how much it has, so nothing is stored twice or skipped."""

@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Request
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, Response
 from pydantic import ValidationError
 
 from relgate.core.common.errors import (
@@ -34,6 +34,7 @@ from relgate.service.hosts import registry
 from relgate.service.jobs import attempts, details
 from relgate.service.jobs.facts import store_facts
 from relgate.service.jobs.packing import pack_cases
+from relgate.service.scheduling.handover import hand_over, hand_over_again
 from relgate.store.records import AttemptRecord, HostRecord
 from relgate_worker.protocol import hosts as protocol
 from relgate_worker.protocol.jobs import Assignment
@@ -180,34 +181,42 @@ def _require_unreported(attempt: AttemptRecord) -> AttemptRecord:
 
 
 @router.post(
-    "/attempts/{attempt}/report", status_code=204, openapi_extra=takes(protocol.Completion)
+    "/attempts/{attempt}/report",
+    status_code=204,
+    responses={200: {"model": protocol.Handover, "description": "The host's next attempts."}},
+    openapi_extra=takes(protocol.Completion),
 )
-async def report(request: Request, session: InSession, attempt: str) -> None:
+async def report(request: Request, session: InSession, attempt: str) -> Response:
     # The body also carries the host's health, and perhaps a short log.
     body = await body_of(request, MAX_REPORT_BYTES + MAX_LOG_CHUNK_BYTES)
 
-    def judge() -> tuple[protocol.Health, attempts.JudgedReport]:
+    def judge() -> tuple[protocol.Health, bool, attempts.JudgedReport]:
         completion = _parse_completion(body)
         with session.read() as tx:
             row = attempts.own_attempt(tx, session.host, attempt)
             judged = attempts.judge_report(tx, row, completion.report)
         if completion.short_log and not row.reported:
             session.services.files.append_log(row.candidate, row.id, 0, completion.short_log)
-        return completion.health, judged
+        return completion.health, completion.takes_next, judged
 
-    def judge_and_write() -> None:
-        health, judged = judge()
+    def judge_and_write() -> protocol.Handover:
+        health, takes_next, judged = judge()
         store_facts(session.services, judged.job, judged.report)
         packed = pack_cases(session.services, judged.report)
         with session.write() as (tx, host):
             registry.note_health(tx, host, health)
-            attempts.complete(tx, host.name, attempt, judged, packed)
+            if not attempts.complete(tx, host.name, attempt, judged, packed):
+                return hand_over_again(tx, host.name, attempt)
+            return hand_over(tx, host.name) if takes_next else protocol.Handover()
 
     if is_packed(body) or len(body) > _LARGE_REPORT_BYTES:
         # Large reports take turns, so that only one is in memory and none holds up a heartbeat.
-        await pools_of(request).large_reports.run(judge_and_write)
+        handover = await pools_of(request).large_reports.run(judge_and_write)
     else:
-        await _run_write(request, judge_and_write)
+        handover = await _run_write(request, judge_and_write)
+    if not (handover.claimed or handover.start):
+        return Response(status_code=204)
+    return Response(handover.model_dump_json(), media_type="application/json")
 
 
 def _parse_completion(body: bytes) -> protocol.Completion:

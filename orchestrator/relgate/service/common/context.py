@@ -68,6 +68,7 @@ class Services:
     clock: Callable[[], float] = time.time
     cache: MemoryCache = field(default_factory=MemoryCache)
     wake_publisher: Callable[[], None] = lambda: None
+    leads: Callable[["ReadTransaction"], bool] = lambda _: False  # whether this server schedules
 
     def __post_init__(self) -> None:
         self.plans = PlanFolder(self.settings.plans)
@@ -150,6 +151,10 @@ class WriteTransaction(ReadTransaction):
     def wake_scheduler(self) -> None:
         if self.services.wake not in self.after_commit:
             self.after_commit.append(self.services.wake)
+
+    def let_scheduler_sleep(self) -> None:
+        if self.services.wake in self.after_commit:
+            self.after_commit.remove(self.services.wake)
 
     def wake_publisher(self) -> None:
         if self.services.wake_publisher not in self.after_commit:

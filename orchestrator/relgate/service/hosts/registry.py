@@ -1,7 +1,7 @@
 """Registering hosts, their heartbeats, and removing them."""
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from relgate.core.common.errors import (
@@ -29,6 +29,8 @@ from relgate_worker.protocol.hosts import (
     Registration,
     Welcome,
 )
+
+_MOST_LISTED = 1000
 
 
 def check_protocol(version: object) -> None:
@@ -99,7 +101,7 @@ def heartbeat(tx: WriteTransaction, host: HostRecord, beat: Heartbeat) -> Orders
     name = host.name
     if tx.now - host.last_seen > 2 * tx.services.settings.heartbeat_s:
         tx.wake_scheduler()
-    hosts.record_heartbeat(tx.sql, name, beat.staged[:1000], tx.now)
+    hosts.record_heartbeat(tx.sql, name, beat.staged[:_MOST_LISTED], tx.now)
     if beat.sent_at is not None:
         tx.services.clock_skews[name] = tx.now, tx.now - beat.sent_at
     note_health(tx, host, beat.health)
@@ -108,11 +110,14 @@ def heartbeat(tx: WriteTransaction, host: HostRecord, beat: Heartbeat) -> Orders
         tx.record("host leaving", host=name)
         _withdraw_unclaimed(tx, name, f"{name} is shutting down")
     wanted, start = set(), []
-    for attempt in attempts.holding_on_host(tx.sql, name):
+    holding = attempts.holding_on_host(tx.sql, name)
+    on_their_way = _on_their_way(tx, name, beat.held, holding)
+    for attempt in holding:
         if attempt.state is AttemptState.ASSIGNED:
             start.append(attempt.id)
         elif attempt.id not in beat.held:
-            _note_absence(tx, attempt)
+            if attempt.id not in on_their_way:
+                _note_absence(tx, attempt)
         elif attempt.state is AttemptState.RUNNING or reinstate(tx, attempt):
             wanted.add(attempt.id)
             if attempt.id in beat.waiting:
@@ -125,6 +130,14 @@ def heartbeat(tx: WriteTransaction, host: HostRecord, beat: Heartbeat) -> Orders
         stop=tuple(held for held in beat.held if held not in wanted and held not in start),
         prefetch=inputs_to_prefetch(tx, host, beat.staged) if takes_work else (),
     )
+
+
+def _on_their_way(
+    tx: WriteTransaction, host: str, held: Collection[str], holding: Sequence[AttemptRecord]
+) -> Collection[str]:
+    """A host that still holds a reported attempt has not yet read the handover in the reply."""
+    reported = [*{*held} - {attempt.id for attempt in holding}][:_MOST_LISTED]
+    return attempts.handed_over_after(tx.sql, host, reported) if reported else ()
 
 
 def _note_absence(tx: WriteTransaction, attempt: AttemptRecord) -> None:

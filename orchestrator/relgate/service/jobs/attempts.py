@@ -182,10 +182,11 @@ def complete(
     attempt_id: str,
     judged: JudgedReport,
     packed: PackedCases | None,
-) -> None:
+) -> bool:
+    """Returns False if the attempt was reported before."""
     attempt = own_attempt(tx, host, attempt_id)
     if attempt.reported:
-        return
+        return False
     # The host could not claim the attempt, and its report gives the reason.
     if attempt.state is AttemptState.ASSIGNED:
         _start(tx, attempt, jobs.one(tx.sql, attempt.job))
@@ -208,6 +209,7 @@ def complete(
         remember_failure(tx, job, outcome)
     if counts:
         _take_result(tx, attempt, job, judged, outcome)
+    return True
 
 
 def _take_result(

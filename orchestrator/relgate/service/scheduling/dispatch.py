@@ -1,7 +1,7 @@
 """One pass of the scheduler: place what can be placed, commit it, then send it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from relgate.core.jobs.requirements import HostRequirements, HostResources
@@ -20,12 +20,27 @@ from relgate.service.jobs import transitions
 from relgate.store import attempts, hosts, jobs, occupancy
 from relgate.store.job_records import JobQueue
 
+SCHEDULER = "scheduler"  # as an actor in the history
+
 _MISSED_HEARTBEATS = 3  # A host that misses this many gets no new job.
 # While GPUs are held, this many jobs of a queue are searched for a short one, and so is its end.
 _BACKFILL_DEPTH = 128
 
 
-def dispatch(tx: WriteTransaction) -> None:
+def dispatch(tx: WriteTransaction, replying_to: str | None = None) -> list[str]:
+    """Sends each new attempt, except those of the host `replying_to`, which are returned."""
+    unsent = []
+    for placement, resources in _placements(tx):
+        attempt = _assign(tx, placement, resources)
+        if placement.host == replying_to:
+            unsent.append(attempt)
+        else:
+            send = partial(tx.services.broker.start_attempt, placement.host, attempt)
+            tx.after_commit.append(send)
+    return unsent
+
+
+def _placements(tx: WriteTransaction) -> Iterator[tuple[Placement, HostResources]]:
     """Reads only the hosts that have room, and the first jobs of the queues that they can run."""
     queues = jobs.queues(tx.sql)
     if not queues:
@@ -34,7 +49,7 @@ def dispatch(tx: WriteTransaction) -> None:
     if capacities := _free_capacity(tx, demands):
         resources = {it.offer.name: it.offer for it in capacities}
         for placement in place(_queues(tx, queues, demands, capacities), capacities, tx.now):
-            _assign(tx, placement, resources[placement.host])
+            yield placement, resources[placement.host]
 
 
 def _free_capacity(tx: WriteTransaction, demands: Sequence[HostRequirements]) -> list[FreeCapacity]:
@@ -110,7 +125,7 @@ def _room(capacity: FreeCapacity, requirements: HostRequirements) -> int:
     return min(capacity.free_slots, free_gpus) if requirements.gpus else capacity.free_slots
 
 
-def _assign(tx: WriteTransaction, placement: Placement, resources: HostResources) -> None:
+def _assign(tx: WriteTransaction, placement: Placement, resources: HostResources) -> str:
     job, host, devices = jobs.one(tx.sql, placement.job.id), placement.host, placement.devices
     attempt = f"{job.id}.{job.assignments + 1}"
     simulated = any(device.simulated for device in resources.devices if device.id in devices)
@@ -134,4 +149,4 @@ def _assign(tx: WriteTransaction, placement: Placement, resources: HostResources
         simulated=simulated,
         assignments=job.assignments + 1,
     )
-    tx.after_commit.append(partial(tx.services.broker.start_attempt, host, attempt))
+    return attempt

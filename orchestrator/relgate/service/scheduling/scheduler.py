@@ -11,7 +11,7 @@ from relgate.core.common.errors import UnavailableError
 from relgate.service.candidates.pinning import Pinner
 from relgate.service.common.context import ReadTransaction, Services, WriteTransaction
 from relgate.service.gate.files import prepare_reviews
-from relgate.service.scheduling.dispatch import dispatch
+from relgate.service.scheduling.dispatch import SCHEDULER, dispatch
 from relgate.service.scheduling.timeouts import review_due, sweep
 from relgate.store import leader
 
@@ -32,7 +32,7 @@ class Scheduler:
         self.is_leader = False
 
     def start(self) -> None:
-        self._services.wake = self.wake
+        self._services.wake, self._services.leads = self.wake, self.leads
         if not self._services.database.is_sqlite:
             self._services.broker.listen_for_wakes(self._woken.set)
         self._thread.start()
@@ -49,7 +49,7 @@ class Scheduler:
         self._thread.join(10)
         self._pinner.stop()
         try:
-            with self._services.write("scheduler") as tx:
+            with self._services.write(SCHEDULER) as tx:
                 if leader.current(tx.sql).leader == self._name:
                     leader.appoint(tx.sql, None, 0)
         except UnavailableError as error:
@@ -82,7 +82,7 @@ class Scheduler:
         if self.is_leader:
             with self._services.read() as read_tx:
                 prepare_reviews(read_tx)
-        with self._services.write("scheduler") as tx:
+        with self._services.write(SCHEDULER) as tx:
             if not self._take_lead(tx):
                 return
         # That write succeeded, so a host's heartbeat would have succeeded too.
@@ -90,18 +90,18 @@ class Scheduler:
         if tx.now - self._swept_at > max(settings.host_timeout_s / 2, 2 * settings.sweep_s):
             self._watching_since = tx.now
         self._swept_at = tx.now
-        with self._services.write("scheduler") as tx:
+        with self._services.write(SCHEDULER) as tx:
             if not self._still_leads(tx) or tx.now - self._swept_at >= settings.heartbeat_s * 2:
                 return
             batches = sweep(tx, self._watching_since)
         for batch in batches:
-            with self._services.write("scheduler") as tx:
+            with self._services.write(SCHEDULER) as tx:
                 if self._stopping or not self._take_lead(tx):
                     return
                 review_due(tx, batch)
 
     def place(self) -> None:
-        with self._services.write("scheduler") as tx:
+        with self._services.write(SCHEDULER) as tx:
             if self._still_leads(tx):
                 self._pinner.start_due(tx)
                 dispatch(tx)
