@@ -94,10 +94,14 @@ class Supervisor:
                     target=self._run_and_clean_up, args=[attempt, folder], daemon=True
                 )
                 saved = folder.assignment.load()
+                try:
+                    thread.start()  # It waits for the lock.
+                except RuntimeError as error:  # The server takes back an attempt that is not held.
+                    log.warning("dropped", attempt=attempt, why=str(error))
+                    return
                 self._held[attempt] = _HeldAttempt(
                     thread, saved, frozenset(saved.devices if saved else ()), handed_over
                 )
-                thread.start()
 
     def stop(self, attempt: str) -> None:
         with self._lock:

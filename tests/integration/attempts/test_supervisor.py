@@ -1,3 +1,5 @@
+import threading
+
 from relgate_worker.protocol.hosts import Handover, Health, RefusalReason
 from relgate_worker.runtimes.docker.cleanup import remove_tree
 from relgate_worker.server.client import ServerRefusalError, ServerUnreachableError
@@ -61,6 +63,20 @@ def test_a_job_handed_to_a_worker_that_stops_is_left_for_the_next_one(tmp_path, 
 
     eventually(lambda: server.asked and not (host.attempts_dir / assignment.attempt).exists())
     assert [*host.attempts_dir.rglob("*")] == [host.attempts_dir / server.successor.attempt]
+
+
+def test_an_attempt_that_gets_no_thread_is_not_held(tmp_path, docker_client, monkeypatch):
+    def refuse(_thread):
+        raise RuntimeError("can't start new thread")
+
+    assignment, host = make_assignment(job_spec("true")), make_host(tmp_path, docker_client)
+    supervisor = Supervisor(host, ServerOfOneAttempt(assignment), lambda: Health(serial=0))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", refuse)
+        supervisor.start(assignment.attempt, assignment)
+
+    assert supervisor.held() == ()
 
 
 def test_a_worker_killed_while_it_cleans_up_does_not_run_the_job_again(tmp_path, proxy):

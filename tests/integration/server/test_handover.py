@@ -1,5 +1,7 @@
 import pytest
 
+from relgate.core.common.errors import ConflictError
+from relgate.service.scheduling import handover
 from relgate.store.turns import Turns
 from tests.support.in_process_server import report
 
@@ -96,6 +98,32 @@ def test_a_failure_that_stops_the_candidate_hands_nothing_over(server):
     assert scene.finish_first(report(failed=["gemm"])) is None
 
     assert scene.states == ["failed", "cancelled"]
+
+
+def test_a_refusal_about_the_next_job_is_no_refusal_of_the_report(scene, monkeypatch):
+    def refuse(*_):
+        raise ConflictError("a fault in the next job")
+
+    monkeypatch.setattr(handover, "claim", refuse)
+    body = {"report": report(), "health": {"serial": 0}, "takes_next": True}
+
+    answer = scene.host.send("POST", f"/attempts/{scene.first}/report", json=body)
+
+    assert (answer.status_code, scene.states) == (503, ["running", "queued"])
+    scene.host.finish(scene.first)
+    assert scene.states == ["passed", "queued"]
+
+
+def test_a_late_report_gets_no_handover_since_none_could_be_repeated(scene):
+    scene.server.post("/v1/hosts/a/drain", reason="repairs")
+    scene.host.held.clear()
+    scene.server.tick(5)
+    scene.server.tick(5)
+    scene.server.post("/v1/hosts/a/resume")
+
+    assert scene.finish_first() is None
+
+    assert scene.states == ["errored", "queued"]
 
 
 def test_a_lost_reply_costs_no_attempt_however_late_the_report_is_repeated(scene):

@@ -113,7 +113,7 @@ def _open_private(path: str, flags: int) -> int:
 
 
 class AttemptFolder:
-    """The folder exists from before the claim until the server has accepted the report."""
+    """It exists from before the claim, or from the handover, until the report is accepted."""
 
     def __init__(self, attempts_dir: Path, attempt: str) -> None:
         self.path = attempts_dir / attempt

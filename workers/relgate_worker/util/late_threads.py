@@ -14,7 +14,7 @@ _is_ticking = False
 
 @contextlib.contextmanager
 def in_background(work: Callable[[threading.Event], None], after_s: float) -> Iterator[None]:
-    """Runs `work` in a thread if the block lasts `after_s`. Its event is set as the block ends."""
+    """Starts `work` up to a tick later than `after_s`. Its event is set when the block ends."""
     global _is_ticking
     ended = threading.Event()
 

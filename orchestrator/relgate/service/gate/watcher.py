@@ -12,8 +12,8 @@ from relgate.core.common.errors import UnavailableError
 from relgate.service.common.context import Services
 from relgate.service.gate.progress import Cursor, GateName, Progress, progress_of
 
-# The fewer jobs a gate has left, the nearer its verdict is, and the more of a core it may use.
-_CPU_SHARE_BY_JOBS_LEFT = 0.25
+# The watcher's share of one core grows from 0.5% to 5% as a gate runs out of jobs.
+_MOST_CPU_SHARE = 0.05
 _FEW_JOBS_LEFT, _MANY_JOBS_LEFT = 5, 50
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 5
 # Another server's write, a changed plan and an expired waiver do not wake this server.
@@ -78,7 +78,8 @@ class Watcher:
             cpu_before_s = time.thread_time()
             self._check(waiters)
             left = min(it.latest.jobs_left if it.latest else 0 for it in waiters)
-            share = _CPU_SHARE_BY_JOBS_LEFT / min(max(left, _FEW_JOBS_LEFT), _MANY_JOBS_LEFT)
+            left = min(max(left, _FEW_JOBS_LEFT), _MANY_JOBS_LEFT)
+            share = _MOST_CPU_SHARE * _FEW_JOBS_LEFT / left
             pause_s = (time.thread_time() - cpu_before_s) / share
             self._stopping.wait(min(max(pause_s, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S))
             self._services.changed.wait(_CHECK_EVERY_S)

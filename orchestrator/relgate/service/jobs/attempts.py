@@ -183,7 +183,7 @@ def complete(
     judged: JudgedReport,
     packed: PackedCases | None,
 ) -> bool:
-    """Returns False if the attempt was reported before."""
+    """Returns whether this write released the attempt."""
     attempt = own_attempt(tx, host, attempt_id)
     if attempt.reported:
         return False
@@ -209,7 +209,7 @@ def complete(
         remember_failure(tx, job, outcome)
     if counts:
         _take_result(tx, attempt, job, judged, outcome)
-    return True
+    return attempt.released_at is None
 
 
 def _take_result(

@@ -1,5 +1,6 @@
 """Giving a host its next jobs in the reply to its report, which saves a message and a claim."""
 
+from relgate.core.common.errors import RefusedError, UnavailableError
 from relgate.service.common.context import WriteTransaction
 from relgate.service.jobs.attempts import claim
 from relgate.service.scheduling.dispatch import SCHEDULER, dispatch
@@ -17,10 +18,13 @@ def hand_over(tx: WriteTransaction, host: str) -> Handover:
     if tx.services.database.turns.waiting > _FEW_WRITERS or not tx.services.leads(tx):
         return Handover()
     tx.let_scheduler_sleep()
-    tx.actor = SCHEDULER
-    assigned = dispatch(tx, replying_to=host)
-    tx.actor = host
-    return Handover(claimed=tuple(claim(tx, host, attempt) for attempt in assigned))
+    try:
+        tx.actor = SCHEDULER
+        assigned = dispatch(tx, replying_to=host)
+        tx.actor = host
+        return Handover(claimed=tuple(claim(tx, host, attempt) for attempt in assigned))
+    except RefusedError as error:  # The worker would take it for a refusal of its report.
+        raise UnavailableError(f"the next job cannot start: {error}; report again") from error
 
 
 def hand_over_again(tx: WriteTransaction, host: str, reported: str) -> Handover:
