@@ -17,6 +17,7 @@ from relgate.cli.remote import uploading
 from relgate.service.admin.backups import back_up, restore
 from relgate.service.admin.upload_retention import remove_old_uploads
 from tests.support.browser import served
+from tests.support.fleet import eventually
 from tests.support.in_process_server import ADMIN_TOKEN, InProcessServer, ok, report
 
 PLAN = "{product: demo, suites: {unit: {kind: gpu-test, gpus: 0, uses: wheels, commands: [run]}}}"
@@ -109,6 +110,8 @@ def test_a_broken_connection_resumes_where_the_server_got_to(server, submit, mon
 
         def __iter__(self):
             yield from (next(self.chunks) for _ in range(3))
+            drafts = server.services.uploads.drafts
+            eventually(lambda: any(it.stat().st_size > 2**20 for it in drafts.glob("*")))
             raise httpx.WriteError("connection reset")
 
     headers = {"Authorization": f"Bearer {ADMIN_TOKEN}"}

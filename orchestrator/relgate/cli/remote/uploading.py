@@ -176,6 +176,8 @@ def _send_until_stored(client: Client, file: _LocalFile, show: Callable[[int], N
             ):
                 raise
             file.hash()
+            # The server may still be storing what came before the break.
+            time.sleep(min(2, 0.1 * (breaks + 1)))
             patiently(partial(_offer, client, [file]))
             if (file.offset or 0) > furthest:
                 furthest, gives_up_at = file.offset or 0, time.monotonic() + RESTART_S
@@ -184,7 +186,7 @@ def _send_until_stored(client: Client, file: _LocalFile, show: Callable[[int], N
             if not breaks and error.reason != "too-many-requests":
                 # The progress bar replaces `sys.stderr`, to keep such lines above itself.
                 print(one_line(f"resuming {file.path.name}: {error}"), file=sys.stderr)
-            time.sleep(min(2, 0.1 * (breaks := breaks + 1)))
+            breaks += 1
     return None
 
 
