@@ -77,6 +77,12 @@ _ALL_HOLDING = _ATTEMPTS.where(_HOLDING)
 _HOLDING_FOR_JOB = _ALL_HOLDING.where(attempts.c.job == bindparam("job"))
 _HOLDING_FOR_CANDIDATE = _ALL_HOLDING.where(attempts.c.candidate == bindparam("candidate"))
 _HOLDING_ON_HOST = _ALL_HOLDING.where(attempts.c.host == bindparam("host"))
+_UNCLAIMED = _ALL_HOLDING.where(
+    attempts.c.state == AttemptState.ASSIGNED, attempts.c.sent_at <= bindparam("sent_before")
+)
+_ON_SILENT_HOSTS = _ALL_HOLDING.select_from(
+    attempts.join(hosts, hosts.c.name == attempts.c.host)
+).where(attempts.c.state == AttemptState.RUNNING, hosts.c.last_seen < bindparam("seen_before"))
 _WEIGHTS = select(attempts.c.candidate, attempts.c.weight).where(_HOLDING, ~attempts.c.lost)
 _LAST_RELEASE = select(func.max(attempts.c.released_at)).where(
     attempts.c.candidate == bindparam("candidate")
@@ -143,14 +149,11 @@ def last_release(sql: Connection, candidate: str) -> float | None:
 
 
 def unclaimed(sql: Connection, sent_before: float) -> list[AttemptRecord]:
-    assigned = _ALL_HOLDING.where(attempts.c.state == AttemptState.ASSIGNED)
-    return assigned.where(attempts.c.sent_at <= sent_before).all(sql)
+    return _UNCLAIMED.all(sql, sent_before=sent_before)
 
 
 def running_on_silent_hosts(sql: Connection, seen_before: float) -> list[AttemptRecord]:
-    running = _ALL_HOLDING.where(attempts.c.state == AttemptState.RUNNING)
-    joined = attempts.join(hosts, hosts.c.name == attempts.c.host)
-    return running.select_from(joined).where(hosts.c.last_seen < seen_before).all(sql)
+    return _ON_SILENT_HOSTS.all(sql, seen_before=seen_before)
 
 
 def released_before(sql: Connection, candidate: str, when: float) -> list[AttemptFilesState]:

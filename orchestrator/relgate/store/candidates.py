@@ -68,8 +68,8 @@ _NEWEST_FIRST = (
 )
 _THIS = candidates.c.id == bindparam("candidate")
 _IS_SHIPPED = candidates.c.shipped.is_not(None)
-_DUE_WITH_BASELINE = select(candidates.c.id).where(
-    candidates.c.review_at <= bindparam("now"),
+_DUE = select(candidates.c.id).where(candidates.c.review_at <= bindparam("now"))
+_DUE_WITH_BASELINE = _DUE.where(
     candidates.c.baseline.is_not(None),
     ~candidates.c.finished,
     candidates.c.trials_of.is_(None),
@@ -231,7 +231,7 @@ def may_have_passed(sql: Connection, of: CandidateRecord, now: float) -> Sequenc
 
 
 def due_for_review(sql: Connection, now: float) -> Sequence[str]:
-    return sql.scalars(select(candidates.c.id).where(candidates.c.review_at <= now)).all()
+    return sql.scalars(_DUE, {"now": now}).all()
 
 
 def due_with_baseline(sql: Connection, now: float) -> Sequence[str]:

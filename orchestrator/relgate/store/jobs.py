@@ -60,6 +60,12 @@ _COUNTS = (
     .where(jobs.c.candidate.in_(bindparam("ids", expanding=True)))
     .group_by(jobs.c.candidate, jobs.c.state)
 )
+_REQUIRED_UNFINISHED = (
+    select(jobs.c.id)
+    .where(jobs.c.candidate == bindparam("candidate"), jobs.c.required)
+    .where(jobs.c.state.in_(UNFINISHED))
+    .limit(1)
+)
 _RECORD_RUN = text(
     "INSERT INTO last_runs (product, variant, channel, key_hash, duration_s, failed) "
     "SELECT product, variant, channel, :key_hash, :duration_s, :failed "
@@ -147,7 +153,7 @@ def is_run_unfinished(sql: Connection, job: JobRecord) -> bool:
 
 
 def any_required_is_unfinished(sql: Connection, candidate: str) -> bool:
-    return _any(sql, candidate, jobs.c.required, jobs.c.state.in_(UNFINISHED))
+    return sql.scalar(_REQUIRED_UNFINISHED, {"candidate": candidate}) is not None
 
 
 def any_simulated(sql: Connection, candidate: str) -> bool:

@@ -14,6 +14,7 @@ class Leadership(NamedTuple):
 
 
 _CURRENT = query(Leadership, installation)
+_APPOINT = update(installation)
 
 
 def current(sql: Connection) -> Leadership:
@@ -26,4 +27,4 @@ def database_time(sql: Connection) -> float:
 
 
 def appoint(sql: Connection, server: str | None, until: float) -> None:
-    sql.execute(update(installation), {"leader": server, "leads_until": until})
+    sql.execute(_APPOINT, {"leader": server, "leads_until": until})

@@ -19,12 +19,16 @@ class Occupancy(NamedTuple):
     demand: JsonObject
 
 
-_ON_HOSTS = (
+_HOLDING = (
     query(Occupancy, attempts, jobs)
     .select_from(attempts.join(jobs))
-    .where(attempts.c.released_at.is_(None), attempts.c.host.in_(bindparam("names")))
+    .where(attempts.c.released_at.is_(None))
 )
+_ON_HOSTS = _HOLDING.where(attempts.c.host.in_(bindparam("names")))
+_ON_HOST = _HOLDING.where(attempts.c.host == bindparam("name"))
 
 
 def on_hosts(sql: Connection, names: Collection[str]) -> list[Occupancy]:
+    if len(names) == 1:  # With IN, the statement's text is put together on each run.
+        return _ON_HOST.all(sql, name=next(iter(names)))
     return _ON_HOSTS.all(sql, names=[*names])

@@ -12,9 +12,9 @@ from relgate.core.common.errors import UnavailableError
 from relgate.service.common.context import Services
 from relgate.service.gate.progress import Cursor, GateName, Progress, progress_of
 
-# The watcher's share of one core grows from 0.5% to 5% as a gate runs out of jobs.
+# The watcher's share of one core grows from 0.25% to 5% as a gate runs out of jobs.
 _MOST_CPU_SHARE = 0.05
-_FEW_JOBS_LEFT, _MANY_JOBS_LEFT = 5, 50
+_FEW_JOBS_LEFT, _MANY_JOBS_LEFT = 5, 100
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 5
 # Another server's write, a changed plan and an expired waiver do not wake this server.
 _CHECK_EVERY_S = 1
